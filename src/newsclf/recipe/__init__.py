@@ -1,0 +1,1 @@
+"""The validated recipe: everything that decides a run."""

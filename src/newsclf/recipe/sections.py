@@ -1,0 +1,69 @@
+"""The recipe's sections, apart from `model`. docs/recipes.md describes every key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+DEFAULT_ENCODER = "auto"
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Sizes = Annotated[list[PositiveInt], BeforeValidator(as_list)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class DataSpec(Section):
+    source: str | None = None  # None when the data is given as an object
+    subset: str | None = None  # a Hub dataset's configuration
+    text: Names | None = None
+    label: str | None = None
+    test: str | None = None
+    test_share: Share = 0  # held out from train when the source has no test split
+    validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None  # None: by the number of rows
+    rows: PositiveInt | None = None  # train on a random sample of this many labelled rows
+    classes: Names | None = None  # keep only these
+    names: dict[str, str] = Field(default_factory=dict)  # label in the data -> the name to show
+
+
+class TokenizerSpec(Section):
+    kind: Literal["wordpiece", "word"] = "wordpiece"
+    vocab_size: Annotated[int, Field(ge=10, le=2_000_000)] = 30_000
+    max_length: Annotated[int, Field(ge=1, le=1_000_000)] = 20_000
+    lowercase: bool = True
+    strip_html: bool = True
+    strip_backslashes: bool = True
+    fold_accents: bool = False
+    drop_punctuation: bool = False
+
+
+class EmbeddingsSpec(Section):
+    source: str = DEFAULT_ENCODER
+    dim: Annotated[int, Field(ge=1, le=4096)] | None = None  # None: the source's own size
+    trainable: bool = True
+    optional: bool = False  # start from random vectors when the source cannot be downloaded
+
+
+class TrainingSpec(Section):
+    """Keys beyond these are passed on to `TrainingArguments`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    epochs: PositiveInt | None = None  # None: by the number of rows
+    batch_size: PositiveInt | None = None  # None: by the number of rows
+    learning_rate: PositiveFloat = 2e-3
+    embedding_learning_rate: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.01
+    label_smoothing: Share = 0.05
+    patience: PositiveInt = 3
+    class_weights: Literal["none", "sqrt", "balanced"] = "none"
+    calibrate: bool = True
+    refit: bool = False  # once settings are fixed, fit again on train plus validation
+    tuned: bool = True  # False trains through the plain torch model
