@@ -1,0 +1,62 @@
+"""The checks that are cheap enough to run before every training."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from newsclf.console import note
+from newsclf.data.cells import is_blank
+from newsclf.data.names import counted, listing
+from newsclf.data.rows import Rows
+from newsclf.errors import NewsclfError
+
+MIN_ROWS_TO_JUDGE = 20
+
+
+def check_trainable(rows: Rows, name: str, text_columns: Sequence[str], label_column: str) -> None:
+    counts = rows.labels.counts()
+    if len(counts) < 2:
+        found = f"only one class, {listing(counts)}," if counts else "no class"
+        raise NewsclfError(f"There is {found} in the column {label_column!r} of {name}. Training needs two or more.")
+    if len(rows) >= MIN_ROWS_TO_JUDGE and max(counts.values()) == 1:
+        raise NewsclfError(
+            f"Every row of {name} has a different value in {label_column!r}. Name the label column with --label."
+        )
+    blank = int(is_blank(rows.texts).to_numpy(zero_copy_only=False)[rows.index].sum())
+    if blank == len(rows):
+        raise NewsclfError(
+            f"Every text in {listing(text_columns)} of {name} is blank. Name another column with --text."
+        )
+    if blank:
+        note(f"Found a label but a blank text in {counted(blank, 'row')}.")
+
+
+def note_duplicates(rows: Rows, groups: np.ndarray) -> None:
+    distinct = len(np.unique(groups))
+    if distinct == len(rows):
+        return
+    pairs = np.unique(groups.astype(np.int64) * len(rows.labels.cells) + rows.labels.codes)
+    conflicts = int((np.bincount(pairs // len(rows.labels.cells)) > 1).sum())
+    disagreement = f"; the copies of {counted(conflicts, 'text')} have conflicting labels" if conflicts else ""
+    note(f"Found {counted(len(rows) - distinct, 'duplicate text')}{disagreement}.")
+
+
+def note_overlap(train_groups: np.ndarray, groups: np.ndarray, split: str) -> None:
+    if shared := int(np.isin(groups, train_groups).sum()):
+        note(f"The {split} split shares {counted(shared, 'text')} with the training data, which flatters its scores.")
+
+
+def note_unseen(counts: Counter[str], classes: Sequence[str], where: str) -> None:
+    if unseen := sorted(counts.keys() - set(classes)):
+        note(f"Labels in {where} that training never saw, which count as errors: {listing(unseen, 5)}.")
+
+
+def note_classes(splits: Mapping[str, Rows], classes: Sequence[str]) -> None:
+    counts = {split: rows.labels.counts() for split, rows in splits.items()}
+    if single := [name for name in classes if counts["train"][name] == 1]:
+        note(f"Classes with only one training row: {listing(single, 5)}.")
+    if absent := [name for name in classes if not counts["validation"][name]]:
+        note(f"Classes with no validation row: {listing(absent, 5)}.")
+    for split in splits:
+        note_unseen(counts[split], classes, f"the {split} split")

@@ -1,0 +1,196 @@
+"""Which columns hold the text and the label: by name where names settle it, else by content."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from newsclf.console import note
+from newsclf.data import limits
+from newsclf.data.cells import as_text, is_list, is_text, string_scalar
+from newsclf.data.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, listing, name_key
+from newsclf.errors import NewsclfError
+
+SAMPLE_ROWS = 1000
+# Words, or a run of a script that is written without spaces; but not a date, a link or a file name.
+PROSE = re.compile(r"[^\W\d_]{2}\S*\s+\S*[^\W\d_]{2}|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{4}")
+DATE = re.compile(r"(\w+,? ){0,3}\d.*\d\d:\d\d[\w :+-]{0,15}")
+MIN_PROSE_BYTES = 16
+
+
+@dataclass
+class _Profile:
+    """What a sample of a column's filled cells looks like."""
+
+    count: int
+    distinct: int
+    size: float  # mean bytes
+    has_letters: bool
+    is_prose: bool
+
+    @property
+    def repeats(self) -> bool:
+        return self.distinct < self.count and self.distinct <= 0.75 * self.count
+
+
+def _profile(batch: pa.RecordBatch, name: str) -> _Profile:
+    column = batch.column(name)
+    step = max(1, len(column) // SAMPLE_ROWS)  # spread out, since files are often sorted by class
+    sample = as_text(pa.concat_arrays([column.slice(row, 1) for row in range(0, len(column), step)] or [column]))
+    cells = [cell[:300].strip() for cell in sample.to_pylist() if cell.strip()]
+    size = sum(len(cell.encode()) for cell in cells) / max(1, len(cells))
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    worded = [cell for cell in cells if not re.fullmatch(r"[\d\s.,:/+-]*", cell)] if is_text(kind) else []
+    prose = sum(1 for cell in worded if PROSE.search(cell) and not DATE.fullmatch(cell))
+    return _Profile(
+        len(cells),
+        len(set(cells)),
+        size,
+        2 * len(worded) > len(cells),
+        2 * prose > len(cells) and size >= MIN_PROSE_BYTES,
+    )
+
+
+def match_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of that name, whatever its case and spacing."""
+    return name if name in columns else next((other for other in columns if name_key(other) == name_key(name)), None)
+
+
+def _require(name: str, columns: Sequence[str], role: str) -> str:
+    found = match_column(name, columns)
+    if found is None:
+        raise NewsclfError(
+            f"There is no {role} column {name!r}; the columns are {listing(columns, 30)}. "
+            f"Name the right one with --{role} (data.{role} in a recipe)."
+        )
+    return found
+
+
+def find_text_columns(
+    batch: pa.RecordBatch,
+    *,
+    given: Sequence[str] | None = None,
+    remembered: Sequence[str] | None = None,
+    label: str | None = None,
+) -> list[str]:
+    """The columns `given`, else those `remembered` from training, else the ones that look like text."""
+    names = batch.schema.names
+    if given:
+        return [_require(name, names, "text") for name in given]
+    others = [name for name in names if name != label]
+    kept = [found for name in remembered or () if (found := match_column(name, others))]
+    # A position in a file with no header says little about another file.
+    if kept and len(kept) == len(remembered or ()) and not any(map(is_positional, kept)):
+        return kept
+    found_now = _guess_text_columns(batch, others, kept)
+    if remembered and len(names) > 1 and found_now != list(remembered):
+        note(f"Taking the text from {listing(found_now)}; the model was trained on {listing(remembered)}.")
+    return found_now
+
+
+def _guess_text_columns(batch: pa.RecordBatch, names: list[str], kept: list[str]) -> list[str]:
+    if text := match_column("text", names):
+        return [text]
+    if len(names) == 1:
+        return names
+    profiles = {name: _profile(batch, name) for name in names if name_key(name) not in LABEL_NAMES}
+    worded = {name: profile for name, profile in profiles.items() if profile.has_letters or not len(batch)}
+    longest = max((profile.size for profile in worded.values()), default=0)
+    # A "subject" or "title" with a few short values describes the text, and may give its label away.
+    texts = {name: each for name, each in worded.items() if not each.repeats or each.size >= min(longest / 2, 40)}
+    named = sorted(
+        (name for name in texts if last_word(name) in TEXT_NAMES), key=lambda name: TEXT_NAMES.index(last_word(name))
+    )
+    prose = [name for name, profile in texts.items() if profile.is_prose and name not in named]
+    if named:
+        only_titles = all(last_word(name) in TITLE_NAMES for name in named)
+        size = max(texts[name].size for name in named)
+        return named + [name for name in prose if name in kept or (only_titles and texts[name].size > 1.5 * size)]
+    if all(map(is_positional, prose)) or len(prose) == 1 or (len(prose) > 1 and set(prose) <= set(kept)):
+        if prose or len(texts) == 1:
+            return prose or list(texts)
+        if len(varied := [name for name, profile in texts.items() if not profile.repeats]) == 1:
+            return varied
+    by_size = sorted(prose or texts, key=lambda name: -texts[name].size)
+    if len(by_size) > 1 and texts[by_size[0]].size > 2 * texts[by_size[1]].size:
+        return by_size[:1]
+    raise NewsclfError(
+        f"Cannot tell which of the columns {listing(batch.schema.names, 30)} holds the text. "
+        "Name it with --text (data.text in a recipe); repeat that to join several."
+    )
+
+
+def class_names(schema: pa.Schema, column: str) -> list[str] | None:
+    """The names behind a column's integers, if `datasets` wrote it as a `ClassLabel` or a list of them."""
+    try:
+        feature = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return [str(name) for name in feature["names"]]
+    except (KeyError, ValueError, TypeError):
+        return None
+
+
+def find_label_column(
+    batch: pa.RecordBatch, *, given: str | None = None, remembered: str | None = None, text: Sequence[str] | None = None
+) -> str:
+    """Never a guess between two candidates. `text` are the text columns, if the user named them."""
+    names = batch.schema.names
+    if given:
+        return _require(given, names, "label")
+    taken = find_text_columns(batch, given=text) if text else []
+    others = [name for name in names if name not in taken]
+    if remembered and not is_positional(remembered) and (found := match_column(remembered, others)):
+        return found
+    for candidates in (
+        [name for name in others if name_key(name) in ("label", "labels")],
+        [name for name in others if class_names(batch.schema, name)],
+        [name for name in others if name_key(name) in LABEL_NAMES or last_word(name) == "label"],
+    ):
+        if candidates:
+            return _only(candidates)
+    profiles = {name: _profile(batch, name) for name in others if name_key(name) != "text"}
+    if not taken and match_column("text", names) is None and profiles:
+        del profiles[max(profiles, key=lambda name: profiles[name].size * profiles[name].has_letters)]
+    profiles = {name: each for name, each in profiles.items() if each.count and last_word(name) != "id"} or profiles
+    labels = {name: each for name, each in profiles.items() if each.repeats or is_list(batch.column(name).type)}
+    varied = [name for name, each in labels.items() if each.distinct > 1 and not (each.is_prose and each.size > 60)]
+    # With a handful of rows, labels need not repeat.
+    short = [name for name, each in profiles.items() if 0 < each.count < 20 and not each.is_prose]
+    if candidates := varied or list(labels) or short:
+        return _only(candidates)
+    raise NewsclfError(
+        f"Found no label column among {listing(names, 30)}. Add one, or name it with --label (data.label in a recipe)."
+    )
+
+
+def _only(candidates: list[str]) -> str:
+    if len(candidates) > 1:
+        raise NewsclfError(
+            f"Several columns could be the label: {listing(candidates, 30)}. "
+            "Choose one with --label (data.label in a recipe)."
+        )
+    return candidates[0]
+
+
+def join_text(batch: pa.RecordBatch, columns: Sequence[str]) -> pa.Array:
+    """One string for each row, never null: its cells with a space between them."""
+    parts = [_text_cells(batch.column(name), name) for name in columns]
+    texts = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, string_scalar(" "))
+    longest = pc.max(pc.binary_length(texts)).as_py() or 0
+    if longest > limits.MAX_TEXT_BYTES:
+        raise NewsclfError(
+            f"A text in {listing(columns)} is {longest / limits.MB:,.1f} MB long; "
+            f"the limit is {limits.MAX_TEXT_BYTES // limits.MB} MB. Split or shorten it."
+        )
+    return texts if len(parts) == 1 else pc.ascii_trim(texts, " ")
+
+
+def _text_cells(column: pa.Array, name: str) -> pa.Array:
+    if is_list(column.type) and is_text(column.type.value_type):  # sentences or paragraphs
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), string_scalar(" "))
+    elif pa.types.is_nested(column.type):
+        raise NewsclfError(f"The column {name!r} holds {column.type}, not text. Name another with --text.")
+    return as_text(column)

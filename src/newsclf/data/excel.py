@@ -1,0 +1,70 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+
+from newsclf.console import note
+from newsclf.data import grid
+from newsclf.data.names import listing
+from newsclf.errors import NewsclfError
+
+BATCH_ROWS = 8192
+
+
+def read_excel(file: IO[bytes], expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    sheet = _choose_sheet(file, expected)
+    sample = _sample(sheet)
+    if not sample:
+        return
+    layout = grid.find_layout([row for _, row in sample], expected)
+    layout.announce()
+    names = layout.names(sheet.width)
+    start = sample[layout.start][0] if layout.header is None else sample[layout.start - 1][0] + 1
+    rows = filter(layout.is_data, islice(_rows(sheet), start, None))
+    yield grid.to_batch([], names)
+    while batch := list(islice(rows, BATCH_ROWS)):
+        yield grid.to_batch(batch, names)
+
+
+def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
+    """The largest visible sheet, among those with usual column names if there are any."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    def rank(sheet: Any) -> tuple[bool, int]:
+        named = sheet.height > 1 and grid.named_header([row for _, row in _sample(sheet)], expected) is not None
+        return named, sheet.height * sheet.width
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(file)
+        names = [
+            sheet.name
+            for sheet in workbook.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        chosen = max(map(workbook.get_sheet_by_name, names), key=rank)
+    except (CalamineError, ValueError) as error:
+        raise NewsclfError(f"It cannot be read as a workbook ({error}). Save it again, with no password.") from None
+    if others := [name for name in names if name != chosen.name]:
+        note(f"Reading the sheet {chosen.name!r}, not {listing(others)}.")
+    return chosen
+
+
+def _rows(sheet: Any) -> Iterator[grid.Row]:
+    for row in sheet.iter_rows() if sheet.height else ():
+        yield [cell if isinstance(cell, str) else _shown(cell) for cell in row[-sheet.width :]]
+
+
+def _sample(sheet: Any) -> list[tuple[int, grid.Row]]:
+    return list(islice(((index, row) for index, row in enumerate(_rows(sheet)) if grid.filled(row)), grid.SAMPLE_ROWS))
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)

@@ -1,0 +1,71 @@
+"""One file, or standard input, as Arrow batches. The content decides the format; the extension only breaks ties."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from newsclf.data import delimited, excel, json_records, limits, lines, streams
+from newsclf.errors import NewsclfError
+
+DATA_SUFFIXES = (
+    *delimited.TABLE_SUFFIXES,
+    *json_records.JSON_SUFFIXES,
+    *(".parquet", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+)
+PARQUET_BATCH_ROWS = 16_384
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+
+
+def read_file(source: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Batches of one schema, some perhaps empty. Every error names the file."""
+    name = "Standard input" if source == streams.STANDARD_INPUT else source
+    try:
+        with streams.open_stream(source) as stream:
+            if stream.head.startswith(streams.PARQUET):
+                yield from _read_parquet(stream)
+            elif stream.head.startswith((streams.ZIP, streams.OLD_EXCEL)):
+                yield from excel.read_excel(stream.file, expected)
+            else:
+                yield from _read_text(stream, streams.format_suffix(Path(source)), expected)
+    except NewsclfError as error:
+        raise NewsclfError(f"{name}: {error}") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 30) : error.end + 10].decode(error.encoding, errors="replace")
+        raise NewsclfError(f"{name} changes its encoding near {near!r}. Save all of it as UTF-8.") from None
+    except PermissionError:
+        raise NewsclfError(f"{name} cannot be read: permission denied. Close it in other programs.") from None
+    except DAMAGE as error:
+        raise NewsclfError(f"{name} is damaged or cut short ({error}). Save or download it again.") from None
+
+
+def _read_text(stream: streams.Stream, suffix: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    rest = streams.text_blocks(stream)
+    first = next(rest, b"")
+    blocks = chain([first], rest)
+    if not first or (first.isspace() and suffix in DATA_SUFFIXES):
+        return
+    if json_records.is_json(first, suffix):
+        yield from json_records.read_json(blocks)
+    elif lines.is_fasttext(first):
+        yield from lines.read_fasttext(blocks)
+    elif dialect := delimited.find_dialect(first, suffix, expected):
+        yield from delimited.read_delimited(first, rest, dialect, expected)
+    else:
+        yield from lines.read_lines(blocks)
+
+
+def _read_parquet(stream: streams.Stream) -> Iterator[pa.RecordBatch]:
+    import pyarrow.parquet as pq
+
+    # Without these two settings a whole row group is read ahead, and a file may be a single row group.
+    file = pq.ParquetFile(stream.file, pre_buffer=False, buffer_size=streams.BLOCK_BYTES)
+    size = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
+    limits.check_expansion(stream.file.seek(0, 2), size)
+    yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in file.schema_arrow], schema=file.schema_arrow)
+    rows = max(1, min(PARQUET_BATCH_ROWS, 4 * streams.BLOCK_BYTES * file.metadata.num_rows // max(size, 1)))
+    yield from file.iter_batches(rows, use_threads=False)

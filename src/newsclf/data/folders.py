@@ -1,0 +1,146 @@
+"""Folders: of splits, of one folder per class, of documents, or of the parts of one table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from newsclf.console import note
+from newsclf.data import limits, streams
+from newsclf.data.cells import string_batch
+from newsclf.data.files import DATA_SUFFIXES, read_file
+from newsclf.data.names import counted, listing
+from newsclf.errors import NewsclfError
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+NOT_DATA = re.compile(
+    r"[.~].*|__MACOSX|(readme|license|licence)(\..*)?|thumbs\.db|desktop\.ini|dataset_infos?\.json", re.I
+)
+DOCUMENT_SUFFIX = re.compile(r"(\.(txt|text|md|html?|eml|xml|rst|\d+))?")
+
+
+def split_named(name: str) -> str | None:
+    """The split that a name such as `news_train-0001.csv` stands for."""
+    splits = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in SPLIT_WORDS}
+    return min(splits) if splits in ({"train"}, {"validation"}, {"test"}, {"train", "validation"}) else None
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not NOT_DATA.fullmatch(path.name))
+    except OSError as error:
+        raise NewsclfError(f"The folder {folder} cannot be read: {error.strerror}.") from None
+
+
+def _is_table(path: Path) -> bool:
+    return path.is_file() and streams.format_suffix(path) in DATA_SUFFIXES
+
+
+def _is_document(path: Path) -> bool:
+    return path.is_file() and DOCUMENT_SUFFIX.fullmatch(path.suffix.lower()) is not None
+
+
+def find_splits(folder: Path) -> dict[str, list[Path]]:
+    """The files or folders of each split. A folder that names no split is all `train`."""
+    entries = _entries(folder)
+    if len(entries) == 1 and entries[0].is_dir() and not split_named(entries[0].name):  # as unzipping leaves it
+        inner = find_splits(entries[0])
+        return {"train": [folder]} if inner == {"train": entries} and _only_documents(entries[0]) else inner
+    splits: dict[str, list[Path]] = {}
+    for path in entries:
+        readable = path.is_dir() or _is_table(path) or streams.format_suffix(path) in (".txt", "", *_SPLIT_SUFFIXES)
+        if readable and (split := split_named(path.name)):
+            splits.setdefault(split, []).append(path)
+    named = [path for paths in splits.values() for path in paths]
+    others = [path for path in entries if path not in named and (path.is_dir() or _is_table(path))]
+    # "training" may be one class among many, and "driving test.txt" one document.
+    mostly_splits = len(named) >= len(others) and len(named) * 4 >= len(entries)
+    if not splits or not ({"train", "test"} <= splits.keys() or (mostly_splits and not any(map(Path.is_dir, others)))):
+        return {"train": [folder]}
+    if others:
+        note(f"Not reading {listing(path.name for path in others)} in {folder}: named after no split.")
+    return splits
+
+
+_SPLIT_SUFFIXES = tuple(f".{word}" for word in SPLIT_WORDS)  # fastText's habit: cooking.train
+
+
+def _only_documents(folder: Path) -> bool:
+    return all(map(_is_document, _entries(folder)))
+
+
+def read_paths(paths: Sequence[Path], expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Files and folders as one table."""
+    if len(paths) > 1:
+        note(f"Reading {listing((path.name for path in paths), 4)} as one table.")
+    schema = None
+    for path in paths:
+        for batch in _read_folder(path, expected) if path.is_dir() else read_file(str(path), expected):
+            schema = batch.schema if schema is None else schema
+            yield batch if batch.schema == schema else _conform(batch, schema, path)
+
+
+def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordBatch:
+    try:
+        if set(batch.schema.names) == set(schema.names):
+            return batch.select(schema.names).cast(schema)
+    except pa.ArrowException:
+        pass
+    raise NewsclfError(
+        f"{path} has the columns {listing(batch.schema.names)}, which differ in name or type from those of the files "
+        f"beside it ({listing(schema.names)}). Name one file, or call the files train and test."
+    )
+
+
+def _read_folder(folder: Path, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    entries = _entries(folder)
+    classes = {path: sorted(_files_under(path)) for path in entries if path.is_dir()}
+    documents = [(file, path.name) for path, files in classes.items() for file in files if _is_document(file)]
+    tables = list(filter(_is_table, entries))
+    if len(documents) > len(tables) and (not tables or len(classes) > 1):
+        if others := sum(map(len, classes.values())) - len(documents):
+            note(f"Left out {counted(others, 'file')} in {folder}: only plain text files are read as documents.")
+        return _read_documents(folder, documents)
+    if tables:
+        return read_paths(tables, expected)
+    if documents := [(path, "") for path in entries if _is_document(path)]:
+        return (batch.drop_columns("label") for batch in _read_documents(folder, documents))
+    raise NewsclfError(
+        f"The folder {folder} holds no data. Expected files such as train.csv, or a folder of .txt files per class."
+    )
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for path in _entries(folder):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _files_under(path)
+
+
+def _read_documents(folder: Path, documents: list[tuple[Path, str]]) -> Iterator[pa.RecordBatch]:
+    columns: dict[str, list[str]] = {"file": [], "text": [], "label": []}
+    size = 0
+    for path, label in documents:
+        text = _read_document(path)
+        for column, cell in zip(columns.values(), (path.relative_to(folder).as_posix(), text, label), strict=True):
+            column.append(cell)
+        size += len(text)
+        if size > streams.BLOCK_BYTES:
+            yield string_batch(columns)
+            columns, size = {name: [] for name in columns}, 0
+    yield string_batch(columns)
+
+
+def _read_document(path: Path) -> str:
+    try:
+        limits.check_row(path.stat().st_size, "It")
+        content = path.read_bytes()
+        return content.decode(streams.detect_encoding(content)).removeprefix("\ufeff")
+    except (NewsclfError, OSError) as error:
+        raise NewsclfError(f"{path}: {error}") from None

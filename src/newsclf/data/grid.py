@@ -1,0 +1,117 @@
+"""Rows of cells, from CSV or a worksheet: where the table starts, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median, median_high
+
+import pyarrow as pa
+
+from newsclf.console import note
+from newsclf.data import limits
+from newsclf.data.cells import string_batch
+from newsclf.data.names import count_known, counted, positional_name
+
+Row = list[str]
+
+SAMPLE_ROWS = 500
+MAX_TITLE_ROWS = 30
+MAX_NAME_CHARACTERS = 40
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
+
+
+@dataclass
+class Layout:
+    header: Row | None
+    start: int  # the index of the first row of data
+
+    def names(self, width: int) -> list[str]:
+        limits.check_columns(width)
+        names: dict[str, None] = {}
+        for index, cell in enumerate(padded(self.header or [], width)):
+            name = cell.strip() or positional_name(index)
+            names[f"{name}_{index + 1}" if name in names else name] = None
+        return list(names)
+
+    def announce(self) -> None:
+        if skipped := self.start - (self.header is not None):
+            note(f"Skipped {counted(skipped, 'row')} above the table.")
+        if self.header is None:
+            note("Found no header row, so the columns are called column_1, column_2 and so on.")
+
+    def is_data(self, row: Row) -> bool:
+        """Neither an empty row nor the header again. In a single column, an empty cell is an empty text."""
+        return len(row) == 1 or (filled(row) > 0 and row != self.header)
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def padded(row: Row, width: int) -> Row:
+    return row + [""] * (width - len(row))
+
+
+def to_batch(rows: Sequence[Row], names: Sequence[str]) -> pa.RecordBatch:
+    return string_batch({name: [row[index] for row in rows] for index, name in enumerate(names)})
+
+
+def find_layout(rows: Sequence[Row], expected: Sequence[str]) -> Layout:
+    """`rows` are the first rows that are not empty. `expected` are column names that the caller is looking for."""
+    if (index := named_header(rows, expected)) is not None:
+        return Layout(rows[index], index + 1)
+    counts = [filled(row) for row in rows]
+    usual = median_high(counts)
+    first_wide = next(index for index, count in enumerate(counts) if count >= min(usual, 2))
+    first_full = next(index for index, count in enumerate(counts) if count >= usual)
+    for index in (first_wide, first_full):
+        if index < MAX_TITLE_ROWS and _differs_from_data(rows[index], rows[index + 1 :]):
+            return Layout(rows[index], index + 1)
+    # With no header to stand above, a row as wide as the others is data with empty cells rather than a title.
+    return Layout(None, next(index for index, row in enumerate(rows) if len(row) >= len(rows[first_wide])))
+
+
+def named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
+    """The index of the early row with the most usual column names, if any has one."""
+    best, most = None, 0
+    needed = min(2, median_high(map(filled, rows))) if rows else 0
+    for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if filled(row) < needed or count_known(row, expected) <= most:
+            continue
+        # A label such as "news" is a usual name too, but it comes again further down.
+        known = count_known((cell for cell, column in _columns(row, rows[index + 1 :]) if cell not in column), expected)
+        below_titles = all(filled(above) < filled(row) for above in rows[:index])
+        if known > most and (known > 1 or below_titles):
+            best, most = index, known
+    return best
+
+
+def _columns(first: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
+    """Each filled cell of a row, with the filled cells under it."""
+    below = [row for row in below if row != first]
+    return [
+        (cell.strip(), [row[index].strip() for row in below if index < len(row) and row[index].strip()])
+        for index, cell in enumerate(first)
+        if cell.strip()
+    ]
+
+
+def _differs_from_data(first: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of unfamiliar words is a header, going by the columns under it."""
+    columns = [(cell, column) for cell, column in _columns(first, below) if column]
+    if len(first) > 1 and first == [str(index) for index in range(len(first))]:  # pandas' unnamed columns
+        return any(not NUMBER.fullmatch(column[0]) for _, column in columns)
+    if any(cell in column or NUMBER.fullmatch(cell) for cell, column in columns):
+        return False
+    if any(all(map(NUMBER.fullmatch, column)) for _, column in columns):
+        return True
+    if any(len(cell) > MAX_NAME_CHARACTERS for cell, _ in columns):
+        return False
+    if len(columns) == 1:  # nothing but its form tells a name from a short text
+        cell, column = columns[0]
+        return re.fullmatch(r"[A-Za-z_]\w*", cell, re.ASCII) is not None and all(" " in text for text in column)
+    far_shorter = any(len(cell) < min(min(map(len, column)), median(map(len, column)) / 2) for cell, column in columns)
+    single_words = all(cell.isascii() and " " not in cell for cell, _ in columns)
+    over_labels = any(min(Counter(column).values()) > 1 for _, column in columns)
+    return far_shorter or (single_words and over_labels)

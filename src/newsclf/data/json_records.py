@@ -1,0 +1,97 @@
+"""JSON Lines and JSON, through DuckDB, which settles each key's type over the whole file without holding it."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from newsclf.data import limits
+from newsclf.errors import NewsclfError
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+BATCH_ROWS = 8192
+# Texts cut in the middle of an emoji end in half a surrogate pair, which JSON allows and UTF-8 does not.
+ESCAPE = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+def is_json(block: bytes, suffix: str) -> bool:
+    return suffix in JSON_SUFFIXES or re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', block) is not None
+
+
+def read_json(blocks: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**OFFLINE, "threads": 1}) as database:
+        path = Path(folder, "records.json")
+        with path.open("wb") as copy:
+            copy.writelines(ESCAPE.sub(lambda found: found[1] or rb"\ufffd", block) for block in blocks)
+        _unwrap(path)
+        source = f"read_json('{str(path).replace(chr(39), 2 * chr(39))}', maximum_object_size={limits.MAX_ROW_BYTES}"
+        try:
+            found = database.sql(f"FROM {source}, records=true, sample_size=-1, map_inference_threshold=-1, "
+                                 "field_appearance_threshold=0)")  # fmt: skip
+            limits.check_columns(len(found.columns))
+            columns = ", ".join(
+                f"{duckdb.ConstantExpression(name)}: {duckdb.ConstantExpression(str(_as_typed(kind)))}"
+                for name, kind in zip(found.columns, found.types, strict=True)
+            )
+            yield from database.sql(f"FROM {source}, records=true, columns={{{columns}}})").to_arrow_reader(BATCH_ROWS)
+        except (duckdb.Error, OSError) as error:
+            reason = re.sub(r'^.*?Error: | in file "[^"]*",?', "", str(error).splitlines()[0])
+            raise NewsclfError(
+                f"{reason.rstrip('. ')}. Expected JSON objects, one on each line or in a list."
+            ) from None
+
+
+def _as_typed(kind: Any) -> Any:
+    """DuckDB reads strings as dates and times where it can. They stay strings here, as do keys of mixed types."""
+    import duckdb
+
+    if kind.id == "list":
+        return duckdb.list_type(_as_typed(kind.child))
+    if kind.id == "struct":
+        return duckdb.struct_type({name: _as_typed(child) for name, child in kind.children})
+    return kind if kind.id in ("boolean", "bigint", "ubigint", "double") else duckdb.sqltype("VARCHAR")
+
+
+def _unwrap(path: Path) -> None:
+    """Rewrite as JSON Lines a file that is one value with the table inside it."""
+    if path.stat().st_size > limits.MAX_DOCUMENT_BYTES:
+        return
+    with path.open("rb") as file:
+        head = file.read(100_000)
+    if re.match(rb"\s*\[\s*\{", head) or re.match(rb"\s*\{.*\}\s*[\r\n]\{", head):  # already records
+        return
+    try:
+        records = _records(json.loads(path.read_bytes()))
+    except (ValueError, RecursionError):
+        return  # DuckDB says what is wrong, and where
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+def _records(document: Any) -> list[Any]:
+    if not isinstance(document, dict):
+        items = document if isinstance(document, list) else [document]
+        return [{"text": item} if isinstance(item, str) else item for item in items]
+    values = list(document.values())
+    if all(isinstance(value, dict) for value in values):  # pandas writes {column: {row: cell}}, or the reverse
+        rows = dict.fromkeys(row for value in values for row in value)
+        if not all(row.isdigit() for row in rows):
+            return [{"id": key, **value} for key, value in document.items()]
+        return [{name: column.get(row) for name, column in document.items()} for row in rows]
+    if {"columns", "data"} <= document.keys():
+        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    if isinstance(document.get("text"), str):
+        return [document]
+    tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(tables) == 1:  # {"data": [...]}
+        return tables[0]
+    if not tables and all(isinstance(value, list) for value in values):  # {column: [cells]}
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]

@@ -1,0 +1,124 @@
+"""The one reader: any source as Arrow batches, split by split. Local files need neither datasets nor pandas."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from newsclf import downloads
+from newsclf.console import note
+from newsclf.data import files, folders, hub, streams
+from newsclf.data.cells import string_batch
+from newsclf.data.names import listing
+from newsclf.errors import NewsclfError, suggest
+
+Batches = Iterator[pa.RecordBatch]
+BATCH_ROWS = 16_384
+
+
+@dataclass
+class Source:
+    name: str  # for messages
+    splits: dict[str, Batches]  # any of train, validation and test; each is read only when iterated
+    hub_id: str | None = None
+
+    def held_out(self) -> Batches:
+        """The split to evaluate or predict on."""
+        split = next(name for name in ("test", "validation", "train") if name in self.splits)
+        if len(self.splits) > 1:
+            note(f"Using the {split} split of {self.name}.")
+        return self.splits[split]
+
+
+def read_batches(source: Any, *, expected: Sequence[str] = ()) -> Batches:
+    """The rows of a file, folder, Hub dataset, table object or "-" (standard input), with memory flat in their number.
+
+    All batches have one schema, and there is always at least one: it is empty only if the source has no rows.
+    `expected` are column names to look out for, which tells an unusual header from a first row of data.
+    """
+    last, any_rows = string_batch({"text": []}), False
+    for last in open_source(source, expected=expected).held_out():
+        if len(last):
+            any_rows = True
+            yield last
+    if not any_rows:
+        yield last
+
+
+def open_source(source: Any, *, subset: str | None = None, expected: Sequence[str] = ()) -> Source:
+    if not isinstance(source, str | os.PathLike):
+        return Source("the data", _object_splits(source))
+    name = os.fspath(source)
+    if name == streams.STANDARD_INPUT:
+        return Source("standard input", {"train": files.read_file(name, expected)})
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on Excel's "~$name")
+    if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        if hub.is_saved_dataset(path):
+            return Source(name, _object_splits(hub.load_saved(path)))
+        splits = folders.find_splits(path)
+        return Source(name, {split: folders.read_paths(paths, expected) for split, paths in splits.items()})
+    if name and os.path.exists(path):  # noqa: PTH110
+        return Source(name, {"train": files.read_file(str(path), expected)})
+    if isinstance(source, str) and _could_be_on_hub(name):
+        return Source(name, _object_splits(hub.load_from_hub(name, subset)), hub_id=name)
+    raise NewsclfError(f"There is no file or folder '{name}'. {_nearby(path)}")
+
+
+def _could_be_on_hub(name: str) -> bool:
+    path = Path(name)
+    is_file_name = path.suffix.lower() in (*files.DATA_SUFFIXES, *streams.PACKED_SUFFIXES, ".txt", ".yaml", ".yml")
+    # `data/newz` is a typo if there is a folder called `data`.
+    return not is_file_name and downloads.looks_like_hub_id(name) and not path.parent.is_dir()
+
+
+def _nearby(path: Path) -> str:
+    try:
+        names = sorted(str(entry) for entry in path.parent.iterdir())
+    except OSError:
+        names = []
+    hint = suggest(str(path), names)
+    return hint if hint.startswith("Did") else "Give a file, a folder, or a Hub dataset as owner/name."
+
+
+def _object_splits(data: Any) -> dict[str, Batches]:
+    if not isinstance(data, Mapping) or all(isinstance(value, list | tuple) for value in data.values()):
+        return {"train": _object_batches(data)}
+    if len(data) == 1:
+        return {"train": _object_batches(*data.values())}
+    # Of `test` and `test_hard`, the plain name wins.
+    names = {split: name for name in sorted(data, key=len, reverse=True) if (split := folders.split_named(name))}
+    if not names:
+        raise NewsclfError(f"The splits are called {listing(data)}. Call one of them 'train'.")
+    if others := [name for name in data if name not in names.values()]:
+        note(f"Not reading the split {listing(others)}.")
+    return {split: _object_batches(data[name]) for split, name in names.items()}
+
+
+def _object_batches(data: Any) -> Batches:
+    import datasets
+    import pandas as pd
+
+    if isinstance(data, datasets.Dataset):
+        table = data.with_format("arrow")[:].replace_schema_metadata(data.features.arrow_schema.metadata)
+    elif isinstance(data, pa.Table):
+        table = data
+    elif isinstance(data, pd.DataFrame | Mapping | list):
+        table = pa.table({str(name): _from_pandas(column) for name, column in pd.DataFrame(data).items()})
+    elif hasattr(data, "__arrow_c_stream__"):
+        table = pa.table(data)
+    else:
+        raise NewsclfError(f"Expected a path, a Hub id, a DataFrame or a Dataset; found {type(data).__name__}.")
+    yield from table.to_batches(BATCH_ROWS)
+
+
+def _from_pandas(column: Any) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, UnicodeEncodeError, OverflowError):  # cells of mixed types
+        cells = zip(column, column.isna(), strict=True)
+        return pa.array(
+            [None if missing else str(cell).encode(errors="replace") for cell, missing in cells], pa.string()
+        )

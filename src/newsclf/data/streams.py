@@ -1,0 +1,136 @@
+"""A file or standard input as bytes, unpacked; and those bytes as UTF-8 blocks of whole lines."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from newsclf.console import note
+from newsclf.data import limits
+from newsclf.errors import NewsclfError
+
+STANDARD_INPUT = "-"
+BLOCK_BYTES = 1 << 22
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+# What files are saved in. The rare code pages are left out since, on a few accents, they tie with the usual ones.
+ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
+    *("cp1255", "cp1256", "cp874", "koi8_r", "gb18030", "big5", "cp932", "euc_jp", "cp949"),
+]
+
+
+@dataclass
+class Stream:
+    file: IO[bytes]
+    head: bytes  # the first few bytes, still unread
+    packed_size: int | None = None  # None unless `file` unpacks as it is read
+
+    def chunks(self) -> Iterator[bytes]:
+        size = 0
+        while chunk := self.file.read(BLOCK_BYTES):
+            size += len(chunk)
+            if self.packed_size is not None:
+                limits.check_expansion(self.packed_size, size)
+            yield chunk
+
+
+def format_suffix(path: PurePath) -> str:
+    """`.csv` for `news.CSV` and for `news.csv.gz`."""
+    suffix = path.suffix.lower()
+    return format_suffix(path.with_suffix("")) if suffix in PACKED_SUFFIXES else suffix
+
+
+@contextmanager
+def open_stream(source: str) -> Iterator[Stream]:
+    """Text may come straight from a pipe or an unpacker. Parquet and Excel always come in a file that can seek."""
+    with ExitStack() as stack:
+        file: Any = sys.stdin.buffer if source == STANDARD_INPUT else stack.enter_context(Path(source).open("rb"))
+        file = file if hasattr(file, "peek") else BufferedReader(file)
+        stream = Stream(file, file.peek(8))
+        if stream.head.startswith((*UNPACKERS, ZIP, OLD_EXCEL, PARQUET)) and not file.seekable():
+            stream = _spool(stream, stack)
+        stream = _unpack(stream, stack)
+        if stream.packed_size is not None and stream.head.startswith((ZIP, OLD_EXCEL, PARQUET)):
+            stream = _spool(stream, stack)
+        yield stream
+
+
+def _spool(stream: Stream, stack: ExitStack) -> Stream:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.writelines(stream.chunks())
+    copy.seek(0)
+    return Stream(copy, stream.head)
+
+
+def _unpack(stream: Stream, stack: ExitStack) -> Stream:
+    unpacker = next((opener for magic, opener in UNPACKERS.items() if stream.head.startswith(magic)), None)
+    if unpacker is None and not stream.head.startswith(ZIP):
+        return stream
+    size = stream.file.seek(0, 2)
+    stream.file.seek(0)
+    if unpacker is not None:
+        inner = stack.enter_context(unpacker(stream.file))
+        return Stream(inner, inner.peek(8), size)
+    archive = stack.enter_context(zipfile.ZipFile(stream.file))
+    limits.check_expansion(size, sum(member.file_size for member in archive.infolist()))
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if "[Content_Types].xml" in names or "mimetype" in names:  # a workbook is a zip file too
+        stream.file.seek(0)
+        return stream
+    if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
+        raise NewsclfError("A zip file must hold one file, with no password. Unpack it and name the folder.")
+    member: Any = stack.enter_context(archive.open(names[0]))
+    return Stream(member, member.peek(8), size)
+
+
+def text_blocks(stream: Stream) -> Iterator[bytes]:
+    """The text as UTF-8 without a byte-order mark, in blocks that each end with a line end."""
+    rest = b""
+    for chunk in _utf8_chunks(stream):
+        # A final carriage return may be half of a Windows line end.
+        end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
+        if end:
+            yield b"".join((rest, memoryview(chunk)[:end]))
+            rest = b""
+        rest += chunk[end:]
+        limits.check_row(len(rest), "A line")
+    if rest.strip(b"\x1a"):  # the end-of-file mark of DOS programs
+        yield rest + b"\n"
+
+
+def _utf8_chunks(stream: Stream) -> Iterator[bytes]:
+    decoder = None
+    for chunk in stream.chunks():
+        if decoder is None:
+            if chunk.isascii() and b"\0" not in chunk[:100]:  # says nothing yet about the encoding
+                yield chunk
+                continue
+            encoding = detect_encoding(chunk)
+            if not encoding.startswith("utf"):
+                note(f"Reading the text as {encoding}. If letters look wrong, save the file as UTF-8.")
+            decoder = codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)()
+        yield decoder.decode(chunk).encode()
+    if decoder is not None:
+        yield decoder.decode(b"", final=True).encode()
+
+
+def detect_encoding(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    if len(sample) == BLOCK_BYTES:  # do not end inside a character, in any of the encodings
+        sample = sample[: next((end for end in range(BLOCK_BYTES, 0, -4) if sample[end - 1] < 0x30), None)]
+    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
+    return match.encoding
