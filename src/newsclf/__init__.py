@@ -1,0 +1,30 @@
+"""Turn labelled text into a Hugging Face classifier."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+from newsclf.errors import NewsclfError
+
+if TYPE_CHECKING:
+    from newsclf.inference.classifier import Classifier, load
+    from newsclf.training.run import Run, train
+
+__all__ = ["Classifier", "NewsclfError", "Run", "load", "train"]
+# Imported on first use, so that `import newsclf` loads neither numba nor torch.
+_HOMES = {
+    "Classifier": "inference.classifier",
+    "load": "inference.classifier",
+    "Run": "training.run",
+    "train": "training.run",
+}
+
+# `pipeline()` then opens our folders, whichever of the two packages was imported first.
+wrapt.register_post_import_hook(lambda _: importlib.import_module("newsclf.models.registration"), "transformers")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'newsclf' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"newsclf.{_HOMES[name]}"), name)

@@ -1,5 +1,6 @@
 """Files from the Hugging Face Hub: announced, cached, and quick to fail."""
 
+import sys
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -29,8 +30,8 @@ def looks_like_hub_id(name: str) -> bool:
 
 def list_files(repo: str, *, repo_type: str = "model", revision: str | None = None) -> dict[str, int]:
     """A repo's files and their sizes. One request with no retries, so an unreachable Hub shows within seconds."""
-    import httpx2
     from huggingface_hub import HfApi, errors
+    from huggingface_hub.utils import httpx
 
     try:
         info = HfApi().repo_info(
@@ -47,7 +48,7 @@ def list_files(repo: str, *, repo_type: str = "model", revision: str | None = No
         raise HubUnavailable(
             f"'{repo}' is not on disk, and the Hub answered {error.response.status_code} for that {repo_type}."
         ) from None
-    except (httpx2.TransportError, errors.OfflineModeIsEnabled) as error:
+    except (httpx.TransportError, errors.OfflineModeIsEnabled) as error:
         raise HubUnavailable(
             f"'{repo}' is not on disk, and the Hub cannot be reached to fetch it ({type(error).__name__})."
         ) from None
@@ -56,8 +57,8 @@ def list_files(repo: str, *, repo_type: str = "model", revision: str | None = No
 
 def download(repo: str, patterns: Sequence[str], *, revision: str | None = None) -> Path:
     """The cached folder holding a model repo's matching files. Without the Hub, an earlier download serves."""
-    import httpx2
     from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils import httpx
 
     try:
         files = list_files(repo, revision=revision)
@@ -72,9 +73,19 @@ def download(repo: str, patterns: Sequence[str], *, revision: str | None = None)
         if any(fnmatch(name, pattern) for pattern in patterns)
         and not isinstance(try_to_load_from_cache(repo, name, revision=revision), str)
     )
-    if missing_bytes >= ANNOUNCED_BYTES:
+    large = missing_bytes >= ANNOUNCED_BYTES
+    if large:
         note(f"Downloading {repo} ({missing_bytes / 1e6:,.0f} MB, once).")
     try:
-        return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns]))
-    except (httpx2.HTTPError, errors.LocalEntryNotFoundError) as error:
+        bars = None if large and sys.stderr.isatty() else _no_bars()
+        return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns], tqdm_class=bars))
+    except (httpx.HTTPError, errors.LocalEntryNotFoundError) as error:
         raise HubUnavailable(f"The download of '{repo}' failed ({type(error).__name__}). Try again.") from None
+
+
+def _no_bars() -> type:
+    from huggingface_hub.utils import tqdm
+
+    return type(
+        "NoBars", (tqdm,), {"__init__": lambda bar, *args, **kw: tqdm.__init__(bar, *args, **kw | {"disable": True})}
+    )

@@ -2,9 +2,19 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 DEFAULT_ENCODER = "auto"
+WORD_STEPS = ("number_words", "stop_words", "lemmatise", "stem")
 
 
 def as_list(value: Any) -> Any:
@@ -34,14 +44,28 @@ class DataSpec(Section):
 
 
 class TokenizerSpec(Section):
-    kind: Literal["wordpiece", "word"] = "wordpiece"
+    kind: Literal["wordpiece", "word", "char"] = "wordpiece"
     vocab_size: Annotated[int, Field(ge=10, le=2_000_000)] = 30_000
+    min_count: PositiveInt = 2
     max_length: Annotated[int, Field(ge=1, le=1_000_000)] = 20_000
     lowercase: bool = True
     strip_html: bool = True
     strip_backslashes: bool = True
     fold_accents: bool = False
     drop_punctuation: bool = False
+    drop_numbers: bool = False
+    number_words: bool = False
+    stop_words: bool | list[str] = False
+    lemmatise: bool = False
+    stem: bool = False
+    language: str = "en"  # used by the four steps above, and by nothing else
+
+    @model_validator(mode="after")
+    def _word_steps_need_words(self) -> "TokenizerSpec":
+        for step in WORD_STEPS:
+            if getattr(self, step) and self.kind != "word":
+                raise ValueError(f"{step} works on whole words, so it needs tokenizer.kind=word")
+        return self
 
 
 class EmbeddingsSpec(Section):
@@ -63,7 +87,7 @@ class TrainingSpec(Section):
     weight_decay: NonNegativeFloat = 0.01
     label_smoothing: Share = 0.05
     patience: PositiveInt = 3
-    class_weights: Literal["none", "sqrt", "balanced"] = "none"
+    class_weights: Literal["none", "sqrt", "balanced"] = "sqrt"
     calibrate: bool = True
     refit: bool = False  # once settings are fixed, fit again on train plus validation
     tuned: bool = True  # False trains through the plain torch model

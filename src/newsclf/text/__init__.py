@@ -1,0 +1,1 @@
+"""From strings to token ids, and from tokens to starting vectors."""

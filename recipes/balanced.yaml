@@ -1,0 +1,3 @@
+# The default preset.
+model:
+  kind: cnn

@@ -1,0 +1,3 @@
+from newsclf.cli.main import main
+
+main()

@@ -1,0 +1,27 @@
+import json
+
+from newsclf.cli import options
+from newsclf.cli.results import print_metrics
+
+
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    text: options.Text = None,
+    label: options.Label = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model on labelled data: its test split, if it has splits."""
+    import newsclf
+
+    classifier = newsclf.load(model)
+    from newsclf.data.corpus import load_labelled
+
+    rows = load_labelled(data, classifier.schema, text=text, label=label)
+    from newsclf.evaluation.metrics import measure
+
+    metrics = measure(classifier, rows)
+    if as_json:
+        print(json.dumps(metrics, ensure_ascii=False))
+    else:
+        print_metrics({"data": metrics})

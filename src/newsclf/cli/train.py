@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsclf.cli import options
+from newsclf.cli.results import print_metrics
+from newsclf.console import note
+
+
+def train(
+    source: options.Source,
+    overrides: options.Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The model folder. [default: a new one in runs/]")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="fast, balanced (the default) or accurate.")
+    ] = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    test: options.Test = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run in --out.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out, on success.")] = False,
+) -> None:
+    """Train a model from a recipe, or straight from labelled data."""
+    import newsclf
+
+    run = newsclf.train(
+        source,
+        overrides or (),
+        out=out,
+        preset=preset,
+        text=text,
+        label=label,
+        test=test,
+        resume=resume,
+        overwrite=overwrite,
+    )
+    print_metrics({split: run.metrics[split] for split in ("validation", "test") if split in run.metrics})
+    note(f"\nSaved the model in {run.path}, and its report in {run.path}.report.html")

@@ -1,0 +1,58 @@
+"""Running a function over any collection of texts, in blocks that fit the cache, on all the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from newsclf.errors import NewsclfError
+from newsclf.text.ragged import Ragged, pack_column, pack_strings
+
+Result = TypeVar("Result")
+Texts = str | Iterable[str]  # also a pandas or Arrow column
+BLOCK_BYTES = 500_000
+LIST_SLICE = 2048
+
+
+def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> list[Result]:
+    """The function's results for consecutive blocks of the texts."""
+    source = texts if isinstance(texts, list | Ragged) else _list_or_packed(texts)
+    if not len(source):
+        return []
+
+    def run(job: list[str] | Ragged) -> list[Result]:
+        packed = job if isinstance(job, Ragged) else pack_strings(job)
+        if len(packed) == 1 or packed.offsets[-1] - packed.offsets[0] <= 2 * BLOCK_BYTES:
+            return [function(packed)]
+        return [function(block) for block in packed.blocks(BLOCK_BYTES)]
+
+    jobs: list[Any]
+    if isinstance(source, Ragged):
+        jobs = list(source.blocks(BLOCK_BYTES))
+    elif len(source) == 1:
+        return run(source)
+    else:
+        jobs = [source[start : start + LIST_SLICE] for start in range(0, len(source), LIST_SLICE)]
+    workers = min(len(jobs), usable_cores()) if len(jobs) > 1 else 1
+    if workers == 1:
+        return [result for job in jobs for result in run(job)]
+    with ThreadPoolExecutor(workers) as pool:  # made for this call, so that a fork inherits no dead threads
+        return [result for results in pool.map(run, jobs) for result in results]
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so, as Ray and torchrun do."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+
+
+def _list_or_packed(texts: Any) -> list[str] | Ragged:
+    if isinstance(texts, str):
+        return [texts]
+    if hasattr(texts, "columns") or hasattr(texts, "column_names") or isinstance(texts, dict):
+        raise NewsclfError("Expected texts, but found a whole table. Pass its text column, such as table['text'].")
+    is_arrow = type(texts).__module__.startswith("pyarrow")
+    if is_arrow or getattr(getattr(texts, "dtype", None), "storage", None) == "pyarrow":
+        return pack_column(texts)
+    return list(texts)

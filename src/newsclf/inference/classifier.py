@@ -1,0 +1,115 @@
+"""A saved model, ready to use."""
+
+import os
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from newsclf.data.schema import Schema
+from newsclf.errors import NewsclfError
+from newsclf.inference.batching import Texts, map_blocks
+from newsclf.inference.folder import METRICS, Folder, open_folder, unpack_folder
+from newsclf.inference.scoring import open_scorer, probability_function
+from newsclf.text.ragged import Ragged, pack_strings
+
+if TYPE_CHECKING:
+    from newsclf.inference.explanation import Explanation
+
+
+def load(model: str | os.PathLike, *, revision: str | None = None) -> "Classifier":
+    """Open a model folder or a Hub model id. None of the model's own code is run."""
+    return Classifier(open_folder(model, revision))
+
+
+class Classifier:
+    """Takes a list of strings, a pandas or Arrow column, or one string, which counts as a list of one."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        try:
+            about = folder.config["newsclf"]
+            self.kind: str = about["kind"]
+            self.schema = Schema(**about["schema"])
+            self._names = np.array([*self.labels, None], object)
+            self._thresholds = np.array(about.get("thresholds") or [0.5] * len(self.labels)).reshape(len(self.labels))
+            self._at_least_one = about.get("at_least_one", False)
+            self._score = open_scorer(folder)
+            self._probabilities = probability_function(folder.config)
+            self._probabilities(*self._score(pack_strings([""]))).reshape(len(self.labels))  # every shape must fit
+        except NewsclfError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            raise folder.damaged(f"config.json does not describe its weights ({error})") from None
+
+    def __repr__(self) -> str:
+        return f"Classifier({self.folder.name!r}, kind={self.kind!r}, labels={self.labels})"
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def labels(self) -> list[str]:
+        return self.schema.labels
+
+    @property
+    def multi_label(self) -> bool:
+        return self.schema.multi_label
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """What training measured."""
+        return self.folder.read_json(METRICS)
+
+    def predict_proba(self, texts: Texts | Ragged) -> np.ndarray:
+        """[text, label] probabilities, with columns ordered as `labels`."""
+        blocks = map_blocks(lambda block: self._probabilities(*self._score(block)), texts)
+        return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros((0, len(self.labels)), "f"), *blocks])
+
+    def raw_scores(self, texts: Texts | Ragged) -> tuple[np.ndarray, np.ndarray]:
+        """Scores before calibration, and how far each text may move from the class priors."""
+        scores, evidence = zip(*map_blocks(self._score, texts), strict=True)
+        return np.concatenate(scores), np.concatenate(evidence)
+
+    def predict(self, texts: Texts, *, threshold: float | None = None) -> list[Any]:
+        """Each text's label, or None if it is less likely than `threshold`. A multi-label model gives lists."""
+        probabilities = self.predict_proba(texts)
+        if self.multi_label:
+            order, shown = self.ranking(probabilities, threshold=threshold)
+            return [self._names[labels[keep]].tolist() for labels, keep in zip(order, shown, strict=True)]
+        best = probabilities.argmax(1)
+        if threshold is not None:
+            best[probabilities.max(1) < threshold] = -1
+        return self._names[best].tolist()
+
+    def explain(self, text: str, *, label: str | None = None) -> "Explanation":
+        """The text's words, each with a signed weight for `label`, by default the likeliest one."""
+        from newsclf.inference.explanation import explain
+
+        return explain(self, text, label=label)
+
+    def chosen(self, probabilities: np.ndarray, *, threshold: float | None = None) -> np.ndarray:
+        """[text, label]: whether the label is predicted. `threshold` replaces a multi-label model's own."""
+        best = np.arange(len(self.labels)) == probabilities.argmax(1)[:, None]
+        if threshold is not None:
+            return (probabilities >= threshold) & (best | self.multi_label)
+        return (probabilities >= self._thresholds) | (best & self._at_least_one) if self.multi_label else best
+
+    def ranking(
+        self, probabilities: np.ndarray, *, top_k: int | None = None, threshold: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each text's label numbers, likeliest first, and which to show: the predicted ones, or else the `top_k`."""
+        shown = self.chosen(probabilities, threshold=threshold) if top_k is None else probabilities >= (threshold or 0)
+        order = probabilities.argmax(1)[:, None] if top_k == 1 else np.argsort(-probabilities, 1, "stable")[:, :top_k]
+        return order, np.take_along_axis(shown, order, 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled with its files' contents, so that a worker on another machine needs no shared disk."""
+        return _from_files, (self.folder.name, self.folder.contents())
+
+
+@lru_cache(maxsize=2)  # engines such as Dask send the model again with every task
+def _from_files(name: str, files: tuple[tuple[str, bytes], ...]) -> Classifier:
+    return Classifier(unpack_folder(name, files))

@@ -1,0 +1,67 @@
+"""Choosing how a saved model is run, and going from its raw scores to probabilities."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from newsclf.inference import compiled
+from newsclf.inference.folder import Folder
+from newsclf.kernels.probabilities import finish_scores
+from newsclf.kernels.rows import max_rows
+from newsclf.text.ragged import Ragged
+from newsclf.text.scanner import Scanner
+
+# Texts in; out come [text, label] scores before calibration, and how far each text may move from the priors.
+Scorer = Callable[[Ragged], tuple[np.ndarray, np.ndarray]]
+
+
+def open_scorer(folder: Folder) -> Scorer:
+    config = folder.config
+    size = config["vocab_size"]
+    if max(folder.tokenizer.get_vocab().values()) >= size or size < 2 or config["max_tokens"] < 1:
+        raise folder.damaged("the tokenizer does not belong to these weights")
+    token_map = folder.array("token_map", size, dtype=np.int32, below=size) if config["maps_tokens"] else None
+    scanner = Scanner(folder.tokenizer, config["max_tokens"], token_map)
+    evidence = folder.array("evidence", size)[:, None]
+    first, *others = _parts(folder)
+
+    def score(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
+        tokens = scanner(texts)
+        scores = first(texts, tokens)
+        for part in others:
+            scores += part(texts, tokens)
+        return scores, max_rows(evidence, tokens.values, tokens.offsets)[:, 0]
+
+    return score
+
+
+def _parts(folder: Folder) -> list[compiled.Part]:
+    config = folder.config
+    if config.get("forest"):
+        from newsclf.inference.forest import forest_part
+
+        return [forest_part(folder)]
+    parts = [compiled.ngram_part(folder)] if config.get("ngrams") else []
+    if config.get("network") and config["network"]["kind"] in compiled.FOLDED_KINDS:
+        parts.append(compiled.folded_part(folder))
+    elif config.get("network"):
+        from newsclf.inference.torch_network import network_part
+
+        parts.append(network_part(folder))
+    return parts
+
+
+def probability_function(config: dict[str, Any]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """From a scorer's results to probabilities, as the torch model's last steps and `pipeline()` take them."""
+    calibration = config.get("calibration") or {"scale": 1, "shift": 0}
+    scale, shift = float(calibration["scale"]), float(calibration["shift"])
+    priors = np.array(config["priors"], np.float32).reshape(len(config["id2label"]))
+    independent = bool(config["newsclf"]["schema"]["multi_label"])
+
+    def probabilities(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        if scores.shape[1] != len(priors):
+            raise ValueError("the weights and the labels differ in number")
+        return finish_scores(scores, evidence, scale, shift, priors, independent)
+
+    return probabilities

@@ -1,0 +1,71 @@
+"""Predictions for the rows of a table, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from newsclf.console import note
+from newsclf.data.cells import string_array
+from newsclf.data.columns import find_text_columns, join_text
+from newsclf.data.reading import read_batches
+from newsclf.inference.classifier import Classifier
+
+
+def scored_batches(
+    classifier: Classifier, source: Any, text: Sequence[str] | None = None
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """Each batch of the source, with its [row, label] probabilities."""
+    remembered, columns = classifier.schema.text_columns, None
+    for batch in read_batches(source, expected=text or remembered):
+        if columns is None:
+            columns = find_text_columns(batch, given=text, remembered=remembered)
+            if not text and columns != remembered and batch.num_columns > 1:
+                note(f"Reading the text from {', '.join(map(repr, columns))}.")
+        yield batch, classifier.predict_proba(join_text(batch, columns))
+
+
+def with_predictions(
+    classifier: Classifier,
+    batch: pa.RecordBatch,
+    probabilities: np.ndarray,
+    *,
+    top_k: int | None = None,
+    threshold: float | None = None,
+) -> pa.RecordBatch:
+    """The batch plus `predicted_label` and `predicted_score`: lists if multi-label, and `_2` and so on for `top_k`."""
+    names, added = string_array(classifier.labels), {}
+    if classifier.multi_label:
+        order, shown = classifier.ranking(probabilities, top_k=top_k, threshold=threshold)
+        offsets = _arrow(np.append(0, shown.sum(1).cumsum()).astype(np.int32))
+        added["label"] = pa.ListArray.from_arrays(offsets, names.take(_arrow(order[shown])))
+        added["score"] = pa.ListArray.from_arrays(offsets, _scores(np.take_along_axis(probabilities, order, 1)[shown]))
+    else:
+        order, shown = classifier.ranking(probabilities, top_k=top_k or 1, threshold=threshold)
+        for rank, (labels, present) in enumerate(zip(order.T, shown.T, strict=True)):
+            ending = f"_{rank + 1}" if rank else ""
+            added[f"label{ending}"] = names.take(_arrow(labels, present))
+            added[f"score{ending}"] = _scores(probabilities[np.arange(len(labels)), labels])
+    taken = set(batch.schema.names)
+    for name, column in added.items():
+        name = f"predicted_{name}"
+        if name in taken:  # an earlier model's predictions are the user's data too
+            batch = batch.rename_columns({name: _unused(f"previous_{name}", taken)})
+        batch = batch.append_column(name, column)
+    return batch
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(f"previous_{name}", taken) if name in taken else name
+
+
+def _scores(probabilities: np.ndarray) -> pa.Array:
+    return _arrow(probabilities.astype(float).round(6))
+
+
+def _arrow(numbers: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    """`pa.array` would import pandas, which takes longer than most files do."""
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, data])

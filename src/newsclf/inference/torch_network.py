@@ -1,0 +1,29 @@
+"""Scoring with the recurrent and stacked networks, which do not fold into tables."""
+
+import threading
+
+import numpy as np
+import torch
+
+from newsclf.inference.compiled import Part
+from newsclf.inference.folder import Folder
+from newsclf.models.parts import Network
+from newsclf.text.ragged import Ragged
+from newsclf.tuned.packed import score_packed
+
+BATCH_TOKENS = 20_000
+ONE_AT_A_TIME = threading.Lock()  # these kernels use all the cores already, and numba's pool may not be shared
+
+
+def network_part(folder: Folder) -> Part:
+    with torch.device("meta"):  # shapes only: sizes in the config take no memory until the weights confirm them
+        network = Network(folder.config["network"], folder.config["vocab_size"], len(folder.config["id2label"]))
+    weights = {name: folder.array(f"network.{name}", *blank.shape) for name, blank in network.state_dict().items()}
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
+    network.eval()
+
+    def score(texts: Ragged, tokens: Ragged) -> np.ndarray:
+        with ONE_AT_A_TIME, torch.inference_mode():
+            return torch.cat([score_packed(network, batch) for batch in tokens.blocks(BATCH_TOKENS)]).numpy()
+
+    return score

@@ -1,0 +1,143 @@
+"""Convolution and max-pooling without padding.
+
+A `table` [rows, width, filters] holds each distinct vector's product with each filter tap, and `index` gives each
+position's row, so a window's value is a sum of table rows. A segment is (first, last + 1, text start, text end):
+the positions that are pooled together, and the text that their windows may read. `filters` is a multiple of LANES.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from newsclf.kernels.jit import inlined, kernel, threaded
+from newsclf.kernels.simd import LANES, filled, if_greater, load, store
+
+
+@inlined
+def _window(table: np.ndarray, index: np.ndarray, centre: int, start: int, end: int, column: int) -> Any:
+    _, width, filters = table.shape
+    first = centre - (width - 1) // 2
+    total = filled(table, 0)
+    for position in range(max(first, start), min(first + width, end)):
+        total += load(table, (index[np.uint64(position)] * width + position - first) * filters + column)
+    return total
+
+
+@threaded
+def pool_windows(table: np.ndarray, index: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each segment's greatest window value for each filter, and that window's centre. Empty segments give -inf."""
+    filters = table.shape[2]
+    maxima = np.empty((len(segments), filters), np.float32)
+    winners = np.empty((len(segments), filters), np.int32)
+    for segment in prange(len(segments)):
+        first, last, start, end = segments[segment]
+        for column in range(0, filters, LANES):
+            best, winner = filled(table, -np.inf), filled(winners, first)
+            for centre in range(first, last):
+                value = _window(table, index, centre, start, end, column)
+                winner = if_greater(value, best, centre, winner)
+                best = if_greater(value, best, value, best)
+            store(maxima, np.int64(segment) * filters + column, best)
+            store(winners, np.int64(segment) * filters + column, winner)
+    return maxima, winners
+
+
+@kernel
+def pool_texts(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Inference: each text's greatest window value, or `floor`, from an integer table with a row for each token."""
+    filters = table.shape[2]
+    maxima = np.empty((len(offsets) - 1, filters), table.dtype)
+    for text in range(len(offsets) - 1):
+        start, end = offsets[text], offsets[text + 1]
+        for column in range(0, filters, LANES):
+            best = load(floor, column)
+            for centre in range(start, end):
+                value = _window(table, ids, centre, start, end, column)
+                best = if_greater(value, best, value, best)
+            store(maxima, text * filters + column, best)
+    return maxima
+
+
+@threaded
+def winning_rows(
+    gradient: np.ndarray, winners: np.ndarray, index: np.ndarray, segments: np.ndarray, width: int
+) -> np.ndarray:
+    """[filter, tap, segment]: the row that each winning window read, or -1 where no gradient flows."""
+    rows = np.empty((gradient.shape[1], width, len(segments)), np.int32)
+    for unit in prange(gradient.shape[1]):
+        for segment in range(len(segments)):
+            first = winners[segment, unit] - (width - 1) // 2
+            end = segments[segment, 3] * (gradient[segment, unit] != 0)
+            for tap in range(width):
+                rows[unit, tap, segment] = index[first + tap] if segments[segment, 2] <= first + tap < end else -1
+    return rows
+
+
+@threaded
+def table_gradient(gradient: np.ndarray, rows: np.ndarray, result: np.ndarray) -> None:
+    """Add the gradient [filter, segment] into `result`, which is shaped as the table is."""
+    filters, width, segments = rows.shape
+    for job in prange(width * (filters // LANES)):
+        tap, block = divmod(np.int64(job), filters // LANES)
+        for segment in range(segments):
+            for unit in range(block * LANES, (block + 1) * LANES):
+                if rows[unit, tap, segment] >= 0:
+                    result[rows[unit, tap, segment], tap, unit] += gradient[unit, segment]
+
+
+@inlined
+def _weighted_sum(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray, result: np.ndarray, row: int) -> None:
+    size = matrix.shape[1]
+    for column in range(0, size, LANES):
+        total = filled(result, 0)
+        for entry in range(len(rows)):
+            total += load(matrix, rows[entry] * size + column) * weights[entry]
+        store(result, row * size + column, total)
+
+
+@threaded
+def filter_gradient(gradient: np.ndarray, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """[filter, tap, channel], from the winning windows alone. The channels are a multiple of LANES."""
+    filters, width, segments = rows.shape
+    result = np.empty((filters, width, vectors.shape[1]), np.float32)
+    for unit in prange(filters):
+        read, weights = np.empty(segments, np.int32), np.empty(segments, np.float32)
+        for tap in range(width):
+            count = 0
+            for segment in range(segments):
+                read[count], weights[count] = rows[unit, tap, segment], gradient[unit, segment]
+                count += rows[unit, tap, segment] >= 0
+            _weighted_sum(vectors, read[:count], weights, result, np.int64(unit) * width + tap)
+    return result
+
+
+@kernel
+def _by_row(gradient: np.ndarray, rows: np.ndarray, row_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort of the (filter tap, gradient) pairs; those of row `r` lie from `ends[r]` to `ends[r + 1]`."""
+    filters, width, segments = rows.shape
+    ends = np.zeros(row_count + 2, np.int64)
+    for row in rows.ravel():
+        ends[np.uint64(row + 2)] += 1
+    ends = np.cumsum(ends)
+    taps, weights = np.empty(rows.size, np.int32), np.empty(rows.size, np.float32)
+    for unit in range(filters):
+        for tap in range(width):
+            for segment in range(segments):
+                bucket = np.uint64(rows[unit, tap, segment] + 1)
+                place = np.uint64(ends[bucket])
+                taps[place], weights[place] = unit * width + tap, gradient[unit, segment]
+                ends[bucket] += 1
+    return ends, taps, weights
+
+
+@threaded
+def vector_gradient(gradient: np.ndarray, rows: np.ndarray, filter_taps: np.ndarray, row_count: int) -> np.ndarray:
+    """[row, channel], from the winning windows alone. `filter_taps` is [filter x tap, channel]."""
+    ends, taps, weights = _by_row(gradient, rows, row_count)
+    result = np.empty((row_count, filter_taps.shape[1]), np.float32)
+    stripes = 64  # frequent tokens have neighbouring rows, so threads take turns rather than halves
+    for stripe in prange(stripes):
+        for row in range(np.int64(stripe), row_count, stripes):
+            _weighted_sum(filter_taps, taps[ends[row] : ends[row + 1]], weights[ends[row] :], result, row)
+    return result

@@ -1,0 +1,70 @@
+"""Sums, maxima and updates of the table rows that each text selects."""
+
+import numpy as np
+from numba import prange
+
+from newsclf.kernels.jit import kernel, threaded
+
+NARROW = 4  # tables are padded to a multiple of this many columns, which are summed in registers
+
+
+@kernel
+def sum_rows(table: np.ndarray, index: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray) -> np.ndarray:
+    """A sparse matrix times a dense one. Without weights, the mean of each text's rows."""
+    result = np.empty((len(offsets) - 1, table.shape[1]), np.float32)
+    for text in range(len(offsets) - 1):
+        start, end = np.uint64(offsets[text]), np.uint64(offsets[text + 1])
+        share = np.float32(1 / max(1, offsets[text + 1] - offsets[text]))
+        for column in range(0, table.shape[1], NARROW):
+            at = np.uint64(column)
+            a = b = c = d = np.float32(0)
+            for entry in range(start, end):
+                row, weight = np.uint32(index[entry]), share if weights is None else weights[entry]
+                a, b = a + weight * table[row, at], b + weight * table[row, at + np.uint64(1)]
+                c, d = c + weight * table[row, at + np.uint64(2)], d + weight * table[row, at + np.uint64(3)]
+            result[text, column], result[text, column + 1] = a, b
+            result[text, column + 2], result[text, column + 3] = c, d
+    return result
+
+
+@kernel
+def max_rows(table: np.ndarray, index: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The greatest value in each column of each text's rows; zeros for a text with none."""
+    result = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+    for text in range(len(offsets) - 1):
+        best = result[text]
+        for entry in range(offsets[text], offsets[text + 1]):
+            row = table[index[entry]]
+            for column in range(len(row)):
+                best[column] = row[column] if entry == offsets[text] else max(best[column], row[column])
+    return result
+
+
+@kernel
+def distinct_rows(index: np.ndarray, row_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique(index, return_inverse=True)` for numbers below `row_count`, without sorting."""
+    places = np.zeros(row_count, np.int32)
+    for row in index:
+        places[row] = 1
+    distinct = np.flatnonzero(places)
+    for place, row in enumerate(distinct):
+        places[row] = place
+    return distinct, places[index].astype(np.int64)
+
+
+@threaded
+def update_rows(
+    table: np.ndarray, averages: np.ndarray, rows: np.ndarray, gradient: np.ndarray, rate: float, decay: float
+) -> None:
+    """`training.optimizer.update_rows_in_torch`, in one pass."""
+    for entry in prange(len(rows)):
+        row, change, total = rows[entry], gradient[entry], np.float32(0)
+        for column in range(len(change)):
+            total += change[column] * change[column]
+        if total != 0:
+            averages[row, 0] += (1 - decay) * (total / len(change) - averages[row, 0])
+            averages[row, 1] += (1 - decay) * (1 - averages[row, 1])
+            scale = np.float32(rate / (np.sqrt(averages[row, 0] / averages[row, 1]) + 1e-8))
+            weights = table[row]
+            for column in range(len(change)):
+                weights[column] -= scale * change[column]

@@ -1,0 +1,123 @@
+"""Vectors of `LANES` numbers that stay in registers, for the loops that numba does not vectorise well by itself.
+
+They are plain LLVM vectors, which LLVM splits to suit any CPU. Arrays must be C-contiguous; indices are flat and
+unchecked. Arithmetic operators work between vectors, and with a number on either side.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 32
+INT32 = ir.IntType(32)
+Typed = tuple[Any, Callable[..., Any]] | None  # an intrinsic's signature and code generator
+
+
+def padded(size: int) -> int:
+    """The next size that whole vectors fill."""
+    return -(-size // LANES) * LANES
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: types.Number) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    element = builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+    return builder.bitcast(element, context.get_value_type(Vector(signature.args[0].dtype)).as_pointer())
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    empty = ir.Constant(context.get_value_type(wanted), None)
+    single = builder.insert_element(empty, context.cast(builder, value, given, wanted.dtype), INT32(0))
+    return builder.shuffle_vector(single, empty, ir.Constant(ir.VectorType(INT32, LANES), None))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Typed:
+    """The vector that starts at an index. NumPy has no bfloat16, so uint16 stands for it and loads as float32."""
+    widen = array.dtype == types.uint16
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature, args), align=1)
+        if not widen:
+            return vector
+        words = ir.VectorType(INT32, LANES)
+        shifted = builder.shl(builder.zext(vector, words), ir.Constant(words, [16] * LANES))
+        return builder.bitcast(shifted, context.get_value_type(signature.return_type))
+
+    return (Vector(types.float32 if widen else array.dtype)(array, index), generate) if array.is_c_contig else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    return (types.void(array, index, vector), generate) if array.is_c_contig and array.dtype == vector.dtype else None
+
+
+@intrinsic
+def filled(_: Any, array: Any, number: Any) -> Typed:
+    """A vector of one number, of the type that loading from `array` gives."""
+    vector = Vector(types.float32 if array.dtype == types.uint16 else array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[1], signature.args[1], vector)
+
+    return vector(array, number), generate
+
+
+@intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Typed:
+    """Lane by lane, `then if left > right else otherwise`. `right` and `then` may be numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        compare = builder.fcmp_ordered if isinstance(left.dtype, types.Float) else builder.icmp_signed
+        greater = compare(">", args[0], _as_vector(context, builder, args[1], signature.args[1], left))
+        return builder.select(greater, _as_vector(context, builder, args[2], signature.args[2], otherwise), args[3])
+
+    return otherwise(left, right, then, otherwise), generate
+
+
+def _define_arithmetic(symbols: list[Any], float_instruction: str, integer_instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Typed:
+        vector = left if isinstance(left, Vector) else right
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            operands = [_as_vector(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True)]
+            if isinstance(vector.dtype, types.Float):
+                return getattr(builder, float_instruction)(*operands, flags=["contract"])
+            return getattr(builder, integer_instruction)(*operands)
+
+        return vector(left, right), generate
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants the very signature of the lambda below
+        if isinstance(left, Vector) or isinstance(right, Vector):
+            return lambda left, right: apply(left, right)
+        return None
+
+    for symbol in symbols:
+        overload(symbol, jit_options={"forceinline": True})(choose)
+
+
+_define_arithmetic([operator.add, operator.iadd], "fadd", "add")
+_define_arithmetic([operator.sub], "fsub", "sub")
+_define_arithmetic([operator.mul], "fmul", "mul")
+_define_arithmetic([operator.truediv], "fdiv", "sdiv")

@@ -1,0 +1,65 @@
+"""The `PreTrainedModel` that `pipeline()` loads."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import PreTrainedModel
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from .configuration import NewsclfConfig
+from .parts import Network, Ngrams
+from .sequences import compact
+
+
+def classification_loss(logits: Tensor, labels: Tensor, smoothing: float = 0, weights: Tensor | None = None) -> Tensor:
+    """Cross-entropy for class numbers [batch], or binary cross-entropy for indicator rows [batch, labels]."""
+    if labels.dim() == 1:
+        losses = functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")
+        return (losses if weights is None else losses * weights[labels]).mean()
+    losses = functional.binary_cross_entropy_with_logits(logits, labels.float(), pos_weight=weights, reduction="none")
+    return losses.sum(1).mean()
+
+
+class NewsclfForSequenceClassification(PreTrainedModel):
+    config_class = NewsclfConfig
+    base_model_prefix = "newsclf"
+    evidence: Tensor
+    token_map: Tensor
+
+    def __init__(self, config: NewsclfConfig) -> None:
+        super().__init__(config)
+        if config.forest:
+            raise ValueError("A forest does not run in torch. Open this model with newsclf.load.")
+        self.network = config.network and Network(config.network, config.vocab_size, config.num_labels)
+        self.ngrams = config.ngrams and Ngrams(config.ngrams, config.num_labels)
+        self.register_buffer("evidence", torch.ones(config.vocab_size))
+        if config.maps_tokens:
+            self.register_buffer("token_map", torch.arange(config.vocab_size, dtype=torch.int32))
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        """Keep each layer's own initialisation; the base class would give all of them a transformer's."""
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None, **_: Any
+    ) -> SequenceClassifierOutput:
+        ids = self._readable(input_ids.long(), attention_mask)
+        logits = sum(part(ids) for part in (self.network, self.ngrams) if part is not None)
+        if self.config.calibration:
+            logits = logits * self.config.calibration["scale"] + self.config.calibration["shift"]
+        if self.config.priors and not self.training:
+            priors = torch.tensor(self.config.priors, device=ids.device)
+            logits = priors + self.evidence[ids].max(1, keepdim=True).values * (logits - priors)
+        loss = None if labels is None else classification_loss(logits, labels)
+        return SequenceClassifierOutput(loss=loss, logits=logits)
+
+    def _readable(self, ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """The ids that the parts read: at the front of each row, cut, mapped, and at least one column wide."""
+        ids = functional.pad(ids if attention_mask is None else ids * attention_mask.long(), (0, 1))
+        ids = compact(ids, ids != 0)[0][:, : self.config.max_tokens]
+        if self.config.maps_tokens:
+            ids = self.token_map[ids].long()
+            ids = compact(ids, ids != 0)[0]
+        return ids

@@ -1,0 +1,136 @@
+"""The recipe's `model` section: one class for each kind, with the defaults that suit it."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
+
+from newsclf.recipe.sections import Section, Share, Sizes, as_list
+
+Defaults = dict[str, dict[str, Any]]
+
+
+class ModelSpec(Section):
+    kind: str
+    defaults: ClassVar[Defaults] = {}  # for the recipe's other sections
+
+
+class NgramSpec(ModelSpec):
+    """A classifier on n-gram features."""
+
+    features: Literal["tfidf", "counts", "multi_hot"] = "tfidf"
+    ngrams: Annotated[list[Annotated[int, Field(ge=1, le=10)]], BeforeValidator(as_list)] = Field(default=[1, 2])
+    max_features: PositiveInt = 300_000
+    min_texts: PositiveInt = 2
+    sublinear: bool = True
+    statistics: bool = False
+    defaults: ClassVar[Defaults] = {"tokenizer": {"kind": "word", "vocab_size": 200_000}}
+
+    @field_validator("ngrams")
+    @classmethod
+    def _is_range(cls, sizes: list[int]) -> list[int]:
+        if len(sizes) not in (1, 2) or sizes[0] > sizes[-1]:
+            raise ValueError("expected the shortest and the longest size, such as [1, 2]")
+        return [sizes[0], sizes[-1]]
+
+
+class NaiveBayes(NgramSpec):
+    alpha: PositiveFloat = 0.05
+
+
+class Logistic(NgramSpec):
+    c: PositiveFloat = 20
+
+
+class Svm(NgramSpec):
+    c: PositiveFloat = 0.5
+
+
+class RandomForest(NgramSpec):
+    ngrams: Sizes = Field(default=[1, 1])
+    max_features: PositiveInt = 20_000
+    trees: PositiveInt = 200
+    depth: PositiveInt | None = None
+
+
+class XGBoost(RandomForest):
+    trees: PositiveInt = 300
+    depth: PositiveInt | None = 6
+    learning_rate: PositiveFloat = 0.2
+
+
+class Mlp(NgramSpec):
+    max_features: PositiveInt = 50_000
+    hidden: Annotated[Sizes, Field(min_length=1)] = Field(default=[128])
+    dropout: Share = 0.5
+    defaults: ClassVar[Defaults] = NgramSpec.defaults | {"training": {"embedding_learning_rate": 5e-3}}
+
+
+class NetworkSpec(ModelSpec):
+    """Embedding, encoder, head. A subclass's own fields are its encoder's arguments."""
+
+    hidden: Sizes = Field(default=[])
+    dropout: Share = 0.25
+    channel_dropout: Share = 0.2
+    word_dropout: Share = 0.1
+
+    def encoder_settings(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set(NetworkSpec.model_fields))
+
+
+class Pool(NetworkSpec):
+    pooling: Literal["mean", "max"] = "mean"
+    hidden: Sizes = Field(default=[128])
+
+
+class Cnn(NetworkSpec):
+    filters: PositiveInt = 128
+    widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[3])
+    mean_branch: bool = True
+
+
+class DeepCnn(NetworkSpec):
+    filters: PositiveInt = 128
+    widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[5])
+    layers: Annotated[int, Field(ge=2)] = 3
+    pool: PositiveInt = 5
+
+
+class Recurrent(NetworkSpec):
+    units: PositiveInt = 64
+    bidirectional: bool = True
+    pooling: Literal["max", "mean", "last"] = "max"
+
+
+class CnnLstm(NetworkSpec):
+    filters: PositiveInt = 64
+    width: PositiveInt = 5
+    pool: PositiveInt = 4
+    units: PositiveInt = 64
+    pooling: Literal["max", "mean", "last"] = "max"
+
+
+class Rcnn(NetworkSpec):
+    units: PositiveInt = 64
+    filters: PositiveInt = 128
+
+
+class Han(NetworkSpec):
+    units: PositiveInt = 48
+
+
+KINDS: dict[str, type[ModelSpec]] = {
+    "naive_bayes": NaiveBayes,
+    "logistic": Logistic,
+    "svm": Svm,
+    "random_forest": RandomForest,
+    "xgboost": XGBoost,
+    "mlp": Mlp,
+    "pool": Pool,
+    "cnn": Cnn,
+    "deep_cnn": DeepCnn,
+    "gru": Recurrent,
+    "lstm": Recurrent,
+    "cnn_lstm": CnnLstm,
+    "rcnn": Rcnn,
+    "han": Han,
+}

@@ -1,0 +1,127 @@
+"""From what the user typed (a recipe file, a bundled name or data, and KEY=VALUE overrides) to settings."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from charset_normalizer import from_path
+
+from newsclf.bundled import bundled
+from newsclf.errors import NewsclfError, suggest
+from newsclf.recipe.schema import Settings, merge
+
+Overrides = Iterable[str] | Mapping[str, Any]
+PRESETS = ("balanced",)
+DEFAULT_PRESET = "balanced"
+PATH_KEYS = (("data", "source"), ("data", "test"), ("embeddings", "source"))
+# Values that are names, where YAML's reading of `no`, `001` or `a: b` would be wrong.
+VERBATIM_KEYS = {"data.source", "data.test", "data.subset", "data.text", "data.label", "data.classes", "data.names"}
+VERBATIM_KEYS |= {"embeddings.source", "tokenizer.language"}
+
+
+def bundled_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(bundled("recipes").rglob("*.yaml"))}
+
+
+def load_settings(source: str | os.PathLike | None, overrides: Overrides = (), preset: str | None = None) -> Settings:
+    """Merge, in rising priority: the recipe or default preset, a named preset, and the overrides.
+
+    `source` is None when the data is an object.
+    """
+    changes = parse_overrides(overrides)
+    path = None if source is None else find_recipe(os.fspath(source))
+    if path:
+        settings = read_settings(path)
+    else:
+        settings = {"data": {"source": source and os.fspath(source)}}
+        if preset is None and not (isinstance(changes.get("model"), dict) and "kind" in changes["model"]):
+            preset = DEFAULT_PRESET
+    if preset is not None:
+        if preset not in PRESETS:
+            raise NewsclfError(f"Unknown preset '{preset}'. {suggest(preset, PRESETS)}")
+        kept = {key: settings[key] for key in ("data", "seed") if key in settings}
+        settings = read_settings(bundled_recipes()[preset]) | kept
+    return merge(settings, changes)
+
+
+def find_recipe(source: str) -> Path | None:
+    """The recipe that SOURCE names, or None when it names data."""
+    path, recipes = Path(source).expanduser(), bundled_recipes()
+    if path.suffix.lower() in (".yaml", ".yml"):
+        if path.is_file():
+            return path
+        if path.stem in recipes and path.parent.parts[:1] == ("recipes",):  # as the docs spell it, outside a checkout
+            return recipes[path.stem]
+        raise NewsclfError(f"There is no recipe file '{source}'. Bundled recipes: {', '.join(recipes)}.")
+    if path.exists():
+        return None
+    if re.fullmatch(r"[\w-]+", source) and source not in recipes:
+        raise NewsclfError(f"'{source}' is not a file, a folder or a bundled recipe. {suggest(source, recipes)}")
+    return recipes.get(source)
+
+
+def read_settings(path: Path) -> Settings:
+    """A recipe file's settings. A path in it is looked for beside the file first."""
+    try:
+        text = str(from_path(path).best() or "")
+        _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), path)
+        settings, as_typed = yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise NewsclfError(f"{path}{where} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+    if not isinstance(settings, dict):
+        raise NewsclfError(f"{path} holds no recipe. Expected sections such as `data:` and `model:`.")
+    for section, key in (name.split(".") for name in VERBATIM_KEYS):
+        if isinstance(settings.get(section), dict) and settings[section].get(key) is not None:
+            settings[section][key] = as_typed[section].get(key, settings[section][key])
+    for section, key in PATH_KEYS:
+        value = settings[section].get(key) if isinstance(settings.get(section), dict) else None
+        if isinstance(value, str) and (path.parent / value).exists():
+            settings[section][key] = str((path.parent / value).resolve())
+    return settings
+
+
+def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
+    """YAML keeps the last of two equal keys without a word, which would lose a whole section."""
+    if isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise NewsclfError(f"{path}, line {key.start_mark.line + 1} repeats '{key.value}'. Keep one of them.")
+            seen.add(str(key.value))
+            _refuse_repeated_keys(value, path)
+
+
+def parse_overrides(overrides: Overrides) -> Settings:
+    """Nest `section.key=value` strings, or a mapping from such keys to values."""
+    if isinstance(overrides, Mapping):
+        pairs = [(key, os.fspath(value) if isinstance(value, Path) else value) for key, value in overrides.items()]
+    else:
+        pairs = [_parse(override) for override in ([overrides] if isinstance(overrides, str) else overrides)]
+    settings: Settings = {}
+    for key, value in pairs:
+        *parents, last = key.split(".", 2)
+        level = settings
+        for parent in parents:
+            if not isinstance(level.setdefault(parent, {}), dict):
+                raise NewsclfError(f"'{key}' clashes with the value given for '{parent}'. Keep one of them.")
+            level = level[parent]
+        level[last] = value
+    return settings
+
+
+def _parse(override: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise NewsclfError(f"Expected KEY=VALUE, such as training.epochs=3, but found '{override}'.")
+    verbatim = ".".join(key.split(".")[:2]) in VERBATIM_KEYS and value != "null"
+    if verbatim and not value.startswith(("[", "{")):
+        return key, value
+    try:
+        return key, yaml.load(value, yaml.BaseLoader) if verbatim else yaml.safe_load(value)
+    except yaml.YAMLError:
+        raise NewsclfError(f"Cannot read the value in '{override}'. Write a list as [3,4,5].") from None

@@ -1,0 +1,59 @@
+"""Sparse n-gram features, and the optional statistics of the raw text."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from newsclf.kernels import ngrams
+from newsclf.kernels.hashing import build_table
+from newsclf.text.ragged import Ragged
+
+STATISTICS = 4
+STATISTICS_SCALE = 0.05  # keeps their logarithms on the scale of a TF-IDF value
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix's arrays, in the order that SciPy takes them."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    offsets: np.ndarray
+
+
+@dataclass(frozen=True)
+class Featuriser:
+    settings: dict[str, Any]  # the config's `ngrams` entry
+    keys: np.ndarray
+    idf: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.keys) + self.settings["statistics"]
+
+    @cached_property
+    def _arguments(self) -> tuple[Any, ...]:
+        weighting = ngrams.WEIGHTING_NAMES.index(self.settings["weighting"])
+        return *self.settings["range"], build_table(self.keys, np.arange(len(self.keys))), self.idf, weighting
+
+    def __call__(self, texts: Ragged, tokens: Ragged) -> SparseRows:
+        rows = SparseRows(*ngrams.featurise(tokens.values, tokens.offsets, *self._arguments))
+        if not self.settings["statistics"]:
+            return rows
+        places = np.repeat(rows.offsets[1:], STATISTICS)
+        return SparseRows(
+            np.insert(rows.values, places, text_statistics(texts).ravel()),
+            np.insert(rows.columns, places, np.tile(np.arange(len(self.keys), self.width), len(texts))),
+            rows.offsets + STATISTICS * np.arange(len(rows.offsets)),
+        )
+
+
+def text_statistics(texts: Ragged) -> np.ndarray:
+    """Words, characters, mean word length and capitalised words."""
+    rows = []
+    for text in texts.strings():
+        words = text.split()
+        mean_length = sum(map(len, words)) / max(1, len(words))
+        rows.append((len(words), len(text), mean_length, sum(word[0].isupper() for word in words)))
+    return np.log1p(rows) * STATISTICS_SCALE

@@ -1,0 +1,85 @@
+"""A saved tokenizer's ids, many times faster than `tokenizers` gives them."""
+
+import functools
+import itertools
+import string
+
+import numpy as np
+from tokenizers import Tokenizer, models
+
+from newsclf.kernels import scanning
+from newsclf.kernels.hashing import build_table
+from newsclf.text.ragged import Ragged, offsets_of, pack_strings
+
+# Frequent markup that the kernel may look up whole. What it becomes is still asked of the tokenizer.
+COMMON_SPANS = ("#39;", "&#39;", "quot;", "&quot;", "amp;", "&amp;", "#36;", "<br />", "<br>", "<p>", "</p>", "—", "–")
+CACHED_SPANS = 1 << 16
+LONGEST_CACHED_SPAN = 64
+NO_IDS = np.zeros(0, np.int32)
+
+
+def byte_kinds(tokenizer: Tokenizer) -> np.ndarray:
+    """What each byte is to the scanning kernel, found by trying it on the tokenizer."""
+    kinds = np.full(256, scanning.UNUSUAL, np.uint8)
+    for character in string.ascii_letters + string.digits + string.punctuation + " \t\n\r":
+        cleaned = tokenizer.normalizer.normalize_str(character)
+        if cleaned.isspace():
+            kinds[ord(character)] = scanning.SPACE
+        elif len(tokenizer.pre_tokenizer.pre_tokenize_str(f"a{cleaned}a")) == 1:
+            kinds[ord(character)] = ord(cleaned)
+        else:
+            kinds[ord(character)] = scanning.PUNCTUATION
+    kinds[[ord("<"), ord("&")]] = scanning.OPENER
+    kinds[ord(";")] = scanning.ENTITY_END
+    return kinds
+
+
+class Scanner:
+    """Tokenises as a model reads: at most `max_length` tokens, then through `token_map`, where 0 drops a token."""
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int, token_map: np.ndarray | None = None) -> None:
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        self.token_map = NO_IDS if token_map is None else token_map.astype(np.int32)
+        self._by_character = not isinstance(tokenizer.model, models.WordPiece)
+        if not self._by_character:
+            self._kinds = byte_kinds(tokenizer)
+            self._table = self._build_table()
+            self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
+
+    def __call__(self, texts: Ragged) -> Ragged:
+        return self.count_cut(texts)[0]
+
+    def count_cut(self, texts: Ragged) -> tuple[Ragged, int]:
+        """The tokens, and how many texts were longer than `max_length`."""
+        fills = NO_IDS
+        if self._by_character:
+            rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts.strings())]
+            ids, offsets = np.fromiter(itertools.chain.from_iterable(rows), np.int32), offsets_of([*map(len, rows)])
+        else:
+            ids, offsets, spans = scanning.scan(texts.values, texts.offsets, self._kinds, self._table)
+            if len(spans):
+                data = texts.values.data
+                filled = [
+                    (self._cached_fill if end - start <= LONGEST_CACHED_SPAN else self._fill)(bytes(data[start:end]))
+                    for start, end in spans.tolist()
+                ]
+                fills = np.frombuffer(bytearray().join(filled), np.int32)
+        ids, offsets, cut = scanning.assemble(ids, offsets, fills, self.token_map, self.max_length)
+        return Ragged(ids, offsets), cut
+
+    def _fill(self, span: bytes) -> bytes:
+        return np.array([*self.tokenizer.encode(span.decode()).ids, scanning.PLACEHOLDER], np.int32).tobytes()
+
+    def _build_table(self) -> np.ndarray:
+        entries = [
+            (token[2:], scanning.CONTINUATION, index) if token.startswith("##") else (token, scanning.WORD, index)
+            for token, index in self.tokenizer.get_vocab().items()
+        ]
+        for span in (*string.punctuation, *string.digits, *COMMON_SPANS):
+            ids = self.tokenizer.encode(span).ids
+            if len(ids) <= 1:
+                entries.append((span, scanning.VERBATIM, ids[0] if ids else scanning.NO_TOKEN))
+        strings, seeds, values = zip(*entries, strict=True)
+        packed = pack_strings(list(strings))
+        return build_table(scanning.keys_of(packed.values, packed.offsets, np.array(seeds)), np.array(values))

@@ -1,0 +1,127 @@
+"""Training a tokenizer on the train split. The same texts always give the same vocabulary."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from newsclf.kernels import scanning
+from newsclf.kernels.hashing import build_table
+from newsclf.recipe.sections import TokenizerSpec
+from newsclf.text.cleaning import build_normalizer, build_word_splitter
+from newsclf.text.ragged import Ragged
+from newsclf.text.scanner import Scanner, byte_kinds
+from newsclf.text.word_forms import canonical_forms
+
+PAD, UNKNOWN = "[PAD]", "[UNK]"
+SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
+BLOCK_BYTES = 4_000_000
+FRAGMENT_EVIDENCE = 0.25
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Tokenizer
+    tokens: list[str]  # by id
+    token_map: np.ndarray  # id -> the id that the model reads in its place, or 0 to drop it
+    word_counts: Counter[str]
+    scanner: Scanner
+
+    def evidence(self) -> np.ndarray:
+        """How far each token can move a prediction from the class priors: unknown ones not at all, scraps a little."""
+        weights = np.ones(len(self.tokens), np.float32)
+        if isinstance(self.tokenizer.model, models.WordPiece):
+            for index, token in enumerate(self.tokens):
+                if token.isascii() and len(token) <= (4 if token.startswith("##") else 1):
+                    weights[index] = FRAGMENT_EVIDENCE
+        weights[:2] = 0
+        return weights
+
+
+def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Sequence[str] = ()) -> Vocabulary:
+    """`common_words` fill any room left, so that words unseen in training can still have a pretrained vector."""
+    tokenizer = _untrained(spec)
+    if spec.kind == "char":
+        learned = sorted({" ", *"".join(counts)})
+    elif spec.kind == "word":
+        learned = sorted((word for word in counts if counts[word] >= spec.min_count), key=lambda w: (-counts[w], w))
+        learned = learned[: spec.vocab_size - 2]
+    else:
+        learned = _learn_pieces(counts, spec)
+    tokens = dict.fromkeys([PAD, UNKNOWN, *learned])
+    if spec.kind != "char" and len(tokens) < spec.vocab_size:
+        whole = (word for word in _words(" ".join(common_words), tokenizer) if word not in tokens)
+        tokens |= dict.fromkeys(list(dict.fromkeys(whole))[: max(0, spec.vocab_size - len(tokens))])
+    forms = canonical_forms(list(tokens)[2:], spec)
+    tokens |= dict.fromkeys(form for form in forms.values() if form)
+    ids = {token: index for index, token in enumerate(tokens)}
+    token_map = np.arange(len(ids), dtype=np.int32)
+    for word, form in forms.items():
+        token_map[ids[word]] = ids[form] if form else 0
+    if spec.kind == "char":
+        tokenizer.model, tokenizer.pre_tokenizer = models.BPE(ids, [], unk_token=UNKNOWN), None
+    else:
+        tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=scanning.LONGEST_WORD)
+    scanner = Scanner(tokenizer, spec.max_length, token_map if forms else None)
+    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
+
+
+def _untrained(spec: TokenizerSpec) -> Tokenizer:
+    tokenizer = Tokenizer(models.WordPiece(unk_token=UNKNOWN))
+    tokenizer.normalizer = build_normalizer(spec)
+    tokenizer.pre_tokenizer = build_word_splitter(spec)
+    return tokenizer
+
+
+def _sample(texts: Ragged) -> Iterable[Ragged]:
+    """Blocks of text, evenly spread when there are too many to read all."""
+    stride = math.ceil((texts.offsets[-1] - texts.offsets[0] + 1) / SAMPLE_BYTES)
+    return list(texts.blocks(BLOCK_BYTES // stride))[::stride]
+
+
+def _words(text: str, tokenizer: Tokenizer) -> list[str]:
+    return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))]
+
+
+def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
+    """Count the stretches between white space first, so that the slow cleaning meets each distinct one once."""
+    tokenizer = _untrained(spec)
+    kinds = byte_kinds(tokenizer)
+    kinds[(kinds > scanning.UNUSUAL) | (kinds == scanning.PUNCTUATION)] = scanning.UNUSUAL
+    no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
+    stretches = []
+    for block in _sample(texts):
+        spans = scanning.scan(block.values, block.offsets, kinds, no_words)[2]
+        if len(spans):
+            buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
+            with_gaps = pa.Array.from_buffers(pa.large_string(), spans.size - 1, buffers)
+            stretches.append(with_gaps.take(np.arange(0, spans.size, 2)))
+    found = pa.chunked_array(stretches, pa.large_string()).value_counts()
+    by_count = defaultdict(list)
+    for stretch, count in zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True):
+        by_count[count].append(stretch)
+    counts: Counter[str] = Counter()
+    for count, group in by_count.items():
+        for start in range(0, len(group), 200):
+            for word in _words(" ".join(group[start : start + 200]), tokenizer):
+                counts[word] += count
+    return Counter({word: count for word, count in counts.items() if len(word) <= scanning.LONGEST_WORD})
+
+
+def _learn_pieces(counts: Counter[str], spec: TokenizerSpec) -> list[str]:
+    # The trainer numbers its `##` alphabet in hash order, which decides ties. Naming it up front makes it repeatable.
+    alphabet = sorted({f"##{character}" for word in counts for character in word[1:]})
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=spec.vocab_size - 2, min_frequency=spec.min_count, special_tokens=alphabet, show_progress=False
+    )
+    learner = Tokenizer(models.WordPiece(unk_token=UNKNOWN))
+    learner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    # The trainer takes text, not counts. Frequent words end up whole anyway, so their repeats are capped.
+    cap = max(20, spec.min_count)
+    learner.train_from_iterator((f"{word} " * min(count, cap) for word, count in counts.items()), trainer)
+    pieces = learner.get_vocab()
+    return sorted(pieces, key=pieces.__getitem__)

@@ -1,0 +1,60 @@
+"""Naive Bayes, logistic regression and the linear SVM: fitted by scikit-learn, saved as one weight table."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
+
+from newsclf.console import note, progress
+from newsclf.recipe.kinds import Logistic, NaiveBayes, Svm
+from newsclf.recipe.schema import Recipe
+from newsclf.training.materials import Examples
+
+CERTAIN = 10.0  # the score of a label that every training row has
+
+
+def fit_linear(recipe: Recipe, features: sparse.csr_matrix, train: Examples) -> dict[str, np.ndarray]:
+    class_weights = train.class_weights(recipe.training.class_weights)
+    with progress("Fitting", train.label_count if train.targets.ndim == 2 else None) as advance:
+        if train.targets.ndim == 1:
+            weights, bias = _fit(recipe, features, train.targets, class_weights[train.targets])
+        else:
+            weights, bias = np.zeros((features.shape[1], train.label_count)), np.full(train.label_count, CERTAIN)
+            for label, present in enumerate(train.targets.T):
+                if not present.all():
+                    pair, offsets = _fit(recipe, features, present, np.where(present, max(1, class_weights[label]), 1))
+                    weights[:, label], bias[label] = pair[:, 1] - pair[:, 0], offsets[1] - offsets[0]
+                advance(1)
+    return {"ngrams.embedding.weight": weights.astype(np.float32), "ngrams.bias": bias.astype(np.float32)}
+
+
+def _estimator(recipe: Recipe) -> Any:
+    match recipe.model:
+        case NaiveBayes(alpha=alpha):
+            return MultinomialNB(alpha=alpha)
+        case Logistic(c=c):
+            return LogisticRegression(C=c, solver="newton-cg")
+        case Svm(c=c):
+            return LinearSVC(C=c, tol=1e-2, random_state=recipe.seed)
+
+
+def _fit(
+    recipe: Recipe, features: sparse.csr_matrix, classes: np.ndarray, row_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights [feature, class] and a bias for each class."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimator = _estimator(recipe).fit(features, classes, sample_weight=row_weights)
+    if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        note("The solver stopped at its iteration limit. A lower model.c, or model.features=tfidf, converges sooner.")
+    if isinstance(estimator, MultinomialNB):
+        weights = estimator.feature_log_prob_.T
+        return weights - weights.mean(1, keepdims=True), estimator.class_log_prior_  # centred, to keep float16 precise
+    if len(estimator.coef_) == 1:
+        return estimator.coef_.T * [-0.5, 0.5], estimator.intercept_ * [-0.5, 0.5]
+    return estimator.coef_.T, estimator.intercept_

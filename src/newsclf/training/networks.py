@@ -1,0 +1,129 @@
+"""Training the networks and the MLP."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import set_seed
+
+from newsclf.kernels.rows import distinct_rows
+from newsclf.models.configuration import NewsclfConfig
+from newsclf.models.modeling import NewsclfForSequenceClassification
+from newsclf.models.parts import UNKNOWN_ID
+from newsclf.recipe.kinds import Han, NetworkSpec
+from newsclf.recipe.schema import Recipe
+from newsclf.text.features import Featuriser
+from newsclf.text.ragged import Ragged
+from newsclf.training.materials import Examples, Fitted, Materials
+from newsclf.training.optimizer import DenseGradients, RowwiseAdam
+from newsclf.training.trainer import Batch, ClassifierTrainer, Forward, Rows, padded_ids, training_arguments
+from newsclf.tuned.packed import score_packed
+from newsclf.tuned.products import has_fast_bfloat16
+
+SENTENCE_ENDS = ".!?。।؟።"
+MLP_SCALE = 0.02
+
+
+def schedule(recipe: Recipe, rows: int) -> tuple[int, int]:
+    """Epochs and batch size. Unless set, an epoch is a few hundred steps, and small data gets more epochs."""
+    batch_size = recipe.training.batch_size or int(np.clip(2 ** round(math.log2(rows / 300)), 16, 256))
+    return recipe.training.epochs or int(np.clip(round(900 * batch_size / rows), 3, 30)), batch_size
+
+
+def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
+    spec = recipe.model
+    assert isinstance(spec, NetworkSpec)
+    vocabulary, vectors = materials.vocabulary(recipe.tokenizer, recipe.embeddings), materials.vectors(recipe)
+    encoder = spec.encoder_settings()
+    if isinstance(spec, Han):
+        encoder["sentence_ends"] = [index for index, token in enumerate(vocabulary.tokens) if token in [*SENTENCE_ENDS]]
+    settings = spec.model_dump(include={"kind", "hidden", "dropout", "channel_dropout"})
+    parts = {"network": settings | {"dim": vectors.matrix.shape[1], "encoder": encoder}}
+    model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
+    model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
+    examples = _examples(materials, vocabulary)
+    rows = {split: Rows(found.tokens, found.targets) for split, found in examples.items()}
+    forward = partial(network_logits, tuned=recipe.training.tuned, word_dropout=spec.word_dropout)
+    history = _train(recipe, model, forward, rows, examples["train"], checkpoints)
+    return Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
+
+
+def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkpoints: Path) -> Fitted:
+    vocabulary, parts = materials.vocabulary(recipe.tokenizer), {"ngrams": featuriser.settings}
+    model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
+    torch.nn.init.normal_(model.ngrams.embedding.weight, std=MLP_SCALE)
+    examples, rows = _examples(materials, vocabulary), {}
+    for split, found in examples.items():
+        values, columns, offsets = featuriser(found.texts, found.tokens)
+        rows[split] = Rows(Ragged(columns, offsets), found.targets, values)
+    history = _train(recipe, model, _mlp_logits, rows, examples["train"], checkpoints)
+    return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
+
+
+def network_logits(model: Any, batch: Batch, *, tuned: bool, word_dropout: float) -> Tensor:
+    ids = batch["ids"]
+    if model.training and word_dropout:
+        ids = ids.masked_fill(torch.rand(ids.shape, device=ids.device) < word_dropout, UNKNOWN_ID)
+    if tuned and ids.is_cpu:
+        dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
+        return score_packed(model.network, Ragged(ids.numpy(), batch["offsets"].numpy()), dtype)
+    return model.network(padded_ids(batch | {"ids": ids})[0])
+
+
+def _mlp_logits(model: Any, batch: Batch) -> Tensor:
+    table = model.ngrams.embedding.weight
+    distinct, index = (
+        torch.from_numpy(a).to(table.device) for a in distinct_rows(batch["ids"].cpu().numpy(), len(table))
+    )
+    rows = functional.embedding(distinct, table, sparse=True)
+    sums = functional.embedding_bag(index, rows, batch["offsets"][:-1], mode="sum", per_sample_weights=batch["weights"])
+    return model.ngrams.score(sums)
+
+
+def _new_model(recipe: Recipe, materials: Materials, parts: dict[str, Any], vocab_size: int) -> Any:
+    set_seed(recipe.seed)
+    config = NewsclfConfig(vocab_size=vocab_size, num_labels=len(materials.corpus.schema.labels), **parts)
+    return NewsclfForSequenceClassification(config)
+
+
+def _examples(materials: Materials, vocabulary: Any) -> dict[str, Examples]:
+    return {split: materials.examples(split, vocabulary) for split in materials.corpus.splits if split != "test"}
+
+
+def _train(
+    recipe: Recipe, model: Any, forward: Forward, rows: dict[str, Rows], train: Examples, checkpoints: Path
+) -> list[dict[str, float]]:
+    epochs, batch_size = schedule(recipe, len(rows["train"]))
+    args = training_arguments(recipe, checkpoints, epochs=epochs, batch_size=batch_size, validates="validation" in rows)
+    optimizer = RowwiseAdam(
+        model.to(args.device),
+        recipe.training.embedding_learning_rate,
+        lr=args.learning_rate,
+        betas=(args.adam_beta1, args.adam_beta2),
+        eps=args.adam_epsilon,
+        weight_decay=args.weight_decay,
+    )
+    own_optimizer = "optim" in (recipe.training.model_extra or {})
+    trainer = ClassifierTrainer(
+        recipe,
+        forward,
+        train.class_weights(recipe.training.class_weights),
+        like_lengths=not (recipe.training.tuned and args.device.type == "cpu"),
+        model=model,
+        args=args,
+        train_dataset=rows["train"],
+        eval_dataset=rows.get("validation"),
+        optimizers=(None if own_optimizer else optimizer, None),
+    )
+    if own_optimizer:
+        trainer.add_callback(DenseGradients())
+    return trainer.fit()
+
+
+def _arrays(model: Any, part: str) -> dict[str, np.ndarray]:
+    return {name: array.cpu().numpy() for name, array in model.state_dict().items() if name.startswith(part)}

@@ -1,0 +1,70 @@
+"""AdamW for dense layers, and for embedding tables an update that touches only the rows that a batch used."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import TrainerCallback
+
+from newsclf.kernels.rows import update_rows
+
+
+class RowwiseAdam(torch.optim.AdamW):
+    """A table row moves by its gradient over the root of its own running mean square: Adam without momentum.
+
+    That keeps two numbers a row instead of two tables, and a rare word's average is not diluted while it is absent.
+    """
+
+    def __init__(self, model: nn.Module, table_rate: float, **dense: Any) -> None:
+        tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
+        others = [weight for weight in model.parameters() if all(weight is not table for table in tables)]
+        groups = [
+            {"params": [weight for weight in others if weight.dim() > 1]},
+            {"params": [weight for weight in others if weight.dim() == 1], "weight_decay": 0.0},
+            {"params": [table for table in tables if table.requires_grad], "lr": table_rate},
+        ]
+        super().__init__(groups, fused=True, **dense)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        group = self.param_groups[-1]
+        for table in group["params"]:
+            state = self.state[table]
+            if not state:  # torch expects a `step` in every state that it loads
+                state.update(step=torch.zeros(()), averages=table.new_zeros(len(table), 2))
+            gradient, table.grad = table.grad, None
+            update = _update_on_cpu if table.is_cpu else update_rows_in_torch
+            update(table, state["averages"], *_rows_of(gradient), group["lr"], group["betas"][1])
+        super().step()
+
+
+class DenseGradients(TrainerCallback):
+    """For an optimiser named by `training.optim`, which cannot take sparse gradients."""
+
+    def on_pre_optimizer_step(self, *_: Any, model: nn.Module, **__: Any) -> None:
+        for weight in model.parameters():
+            weight.grad = None if weight.grad is None else weight.grad.to_dense()
+
+
+def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows that have a gradient, and that gradient."""
+    if not gradient.is_sparse:
+        gradient = gradient.to_sparse(1)
+    elif not (gradient._indices()[0].diff() > 0).all():  # one batch's rows come sorted; only sums of batches repeat
+        gradient = gradient.coalesce()
+    return gradient._indices()[0], gradient._values()
+
+
+def update_rows_in_torch(
+    table: Tensor, averages: Tensor, rows: Tensor, gradient: Tensor, rate: float, decay: float
+) -> None:
+    """`averages` holds each row's running mean square, and the running mean of 1 that corrects its start from 0."""
+    squares = gradient.square().mean(1)
+    moved = averages[rows].lerp(torch.stack([squares, torch.ones_like(squares)], 1), 1 - decay)
+    averages[rows] = moved = torch.where(squares[:, None] > 0, moved, averages[rows])
+    scale = rate / ((moved[:, 0] / moved[:, 1].clamp(min=1e-12)).sqrt() + 1e-8)
+    table.index_add_(0, rows, gradient * -scale[:, None])
+
+
+def _update_on_cpu(table: Tensor, averages: Tensor, rows: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+    update_rows(table.detach().numpy(), averages.numpy(), rows.numpy(), gradient.contiguous().numpy(), rate, decay)

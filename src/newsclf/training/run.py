@@ -1,0 +1,128 @@
+"""`newsclf.train`: what was asked for, checked and carried out. Heavy libraries load only after the quick checks."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from newsclf.console import note
+from newsclf.downloads import HubUnavailable
+from newsclf.errors import NewsclfError
+from newsclf.inference.classifier import Classifier, load
+from newsclf.inference.folder import holds_model
+from newsclf.recipe.kinds import NetworkSpec
+from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings
+from newsclf.recipe.schema import Recipe, build_recipe, merge
+from newsclf.training.workspace import SIGNATURE, claim, new_run_folder
+
+if TYPE_CHECKING:
+    from newsclf.data.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path
+    metrics: dict[str, Any]
+    recipe: Recipe
+
+    def load(self) -> Classifier:
+        return load(self.path)
+
+
+def train(
+    source: Any,
+    overrides: Overrides = (),
+    *,
+    out: str | os.PathLike | None = None,
+    preset: str | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    test: str | os.PathLike | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Run:
+    """Train a model and save it in `out`, by default a new folder under `runs/`.
+
+    `source` is a recipe, a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
+    `overrides` are recipe keys: `["training.epochs=3"]` or `{"training.epochs": 3}`.
+    """
+    named = isinstance(source, str | os.PathLike)
+    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
+    settings = load_settings(source if named else None, overrides, preset)
+    recipe = build_recipe(merge(settings, {"data": {key: value for key, value in data.items() if value is not None}}))
+    if out is None and resume:
+        raise NewsclfError("--resume needs the --out of the run to continue.")
+    name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if named else ""
+    with claim(Path(out or new_run_folder(name or "model")), may_replace=overwrite or resume) as space:
+        if resume and not overwrite and holds_model(space.out) and not any(space.checkpoints.rglob("checkpoint-*")):
+            note(f"{space.out} is finished already.")
+            return Run(space.out, load(space.out).metrics, recipe)
+        with offering_local_copies(recipe):
+            corpus = read_corpus(recipe, None if named else source)
+            space.start(_fingerprint(recipe, corpus), resume)
+
+            from newsclf.evaluation.report import render_report
+            from newsclf.training.building import build_model
+            from newsclf.training.materials import Materials
+
+            classifier, probabilities = build_model(recipe, Materials(corpus), space.model, space.checkpoints)
+        metrics = classifier.metrics
+        (space.partial / "recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
+        page = render_report(space.out.name, classifier, corpus, probabilities)
+        (space.partial / "report.html").write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
+        space.publish()
+    return Run(space.out, metrics, recipe)
+
+
+def read_corpus(recipe: Recipe, data: Any = None) -> "Corpus":
+    if data is None and recipe.data.source is None:
+        raise NewsclfError("The recipe names no data. Add data.source=FILE, a folder or a Hub dataset id.")
+    from newsclf.data.corpus import load_corpus
+
+    corpus = load_corpus(recipe.data, recipe.seed, data)
+    sizes = ", ".join(f"{len(split):,} {name}" for name, split in corpus.splits.items())
+    note(f"{len(corpus.schema.labels):,} classes; rows: {sizes}.")
+    return corpus
+
+
+@contextmanager
+def offering_local_copies(recipe: Recipe) -> Iterator[None]:
+    """When the Hub fails, say how to go on without it."""
+    try:
+        yield
+    except HubUnavailable as error:
+        ways = []
+        if recipe.data.source and not Path(recipe.data.source).expanduser().exists():
+            ways.append("data.source=PATH for a local copy of the data (a file, or a folder of splits)")
+        if isinstance(recipe.model, NetworkSpec):
+            ways.append("embeddings.source=PATH for a local vector file or encoder, or embeddings.source=random")
+        raise HubUnavailable("\n  ".join([f"{error}\nTo go on without the Hub, add:", *ways])) from None
+
+
+def resolved_recipe(recipe: Recipe, corpus: "Corpus") -> str:
+    """YAML that trains the same model from any folder: every key spelt out, and every path absolute."""
+    settings = recipe.model_dump(mode="json")
+    settings["data"] |= {"text": corpus.schema.text_columns, "label": corpus.schema.label_column}
+    for section, key in PATH_KEYS:
+        if (value := settings[section][key]) and (path := Path(value).expanduser()).exists():
+            settings[section][key] = str(path.resolve())
+    return f"# {SIGNATURE}. It may name local paths, so it lies outside the model folder.\n{build_recipe(settings).to_yaml()}"
+
+
+def _fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
+    from newsclf.evaluation.metrics import targets
+    from newsclf.text.ragged import pack_column
+
+    digest = hashlib.sha256(repr((resolved_recipe(recipe, corpus), corpus.schema)).encode())
+    for split in corpus.splits.values():
+        for chunk in split.data["text"].chunks:
+            texts = pack_column(chunk)
+            digest.update(texts.values[texts.offsets[0] : texts.offsets[-1]])
+        digest.update(targets(split))
+    return digest.hexdigest()

@@ -1,0 +1,28 @@
+"""Matrix products, in bfloat16 where that is faster and training can bear it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def has_fast_bfloat16() -> bool:
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def rounded_rows(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+    """A bfloat16 product compiles a routine for each new shape, so zero rows bring the shapes down to a few."""
+    if dtype == torch.float32:
+        return matrix
+    step = max(64, 1 << max(0, len(matrix).bit_length() - 4))
+    return functional.pad(matrix.to(dtype), (0, 0, 0, -len(matrix) % step))
+
+
+def project(vectors: Tensor, weight: Tensor, dtype: torch.dtype) -> Tensor:
+    """`vectors @ weight.T` in `dtype`, perhaps with spare rows at the end."""
+    return functional.linear(rounded_rows(vectors, dtype), weight.to(dtype))
+
+
+def outer_sum(left: Tensor, right: Tensor, dtype: torch.dtype) -> Tensor:
+    """`left.T @ right`."""
+    return (rounded_rows(left, dtype).T @ rounded_rows(right, dtype)).float()

@@ -1,0 +1,120 @@
+"""Static vectors from a pretrained encoder: each vocabulary entry goes through it alone, as in Model2Vec."""
+
+import hashlib
+import tempfile
+import unicodedata
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import cached_assets_path
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
+
+from newsclf.console import progress
+from newsclf.downloads import download
+from newsclf.errors import NewsclfError
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt", "merges.txt"]
+MODEL_FILES = ["config.json", "model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
+ENGLISH_SHARE = 0.6
+CACHED_ENTRIES = 200_000
+BATCH = 512
+
+
+def pretrained_folder(name: str) -> Path:
+    """A Hub or local model's files. Pickled weights and remote code are never fetched."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = download(name, [*TOKENIZER_FILES, "vocab.json", *MODEL_FILES])
+    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        raise NewsclfError(f"'{name}' is not a model with config.json and safetensors weights. Pickles are not opened.")
+    return folder
+
+
+def encoder_for(word_counts: Counter[str]) -> "Encoder":
+    """The English encoder if it knows most of the running words, else the multilingual one."""
+    known = Tokenizer.from_file(str(download(ENGLISH, ["tokenizer.json"]) / "tokenizer.json")).get_vocab()
+    words = {word: n for word, n in word_counts.items() if word[0].isalpha() and (len(word) > 2 or not word.isascii())}
+    english = sum(count for word, count in words.items() if word.isascii() and word.lower() in known)
+    return Encoder(ENGLISH if english >= ENGLISH_SHARE * sum(words.values()) else MULTILINGUAL)
+
+
+class Encoder:
+    def __init__(self, name: str) -> None:
+        self.name, self.folder = name, pretrained_folder(name)
+
+    @cached_property
+    def tokenizer(self):  # type: ignore[no-untyped-def]
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+
+    def common_words(self, word_counts: Counter[str]) -> list[str]:
+        """The encoder's whole words in the data's main scripts, roughly commonest first."""
+        scripts: Counter[str] = Counter()
+        for word, count in word_counts.most_common(5000):
+            scripts[_script(word)] += count * word[0].isalpha()
+        main = {script for script, count in scripts.items() if count >= 0.1 * scripts.total()}
+        vocabulary = self.tokenizer.get_vocab()
+        pieces = sorted(vocabulary, key=vocabulary.get)
+        marker = next((mark for mark in "▁Ġ" if f"{mark}the" in vocabulary), "")  # what starts a word, if not `##`
+        words = (piece.removeprefix(marker) for piece in pieces if piece.startswith(marker) or len(piece) == 1)
+        return [word for word in words if word.isalpha() and _script(word) in main]
+
+    def vectors(self, entries: list[str]) -> np.ndarray:
+        """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
+        stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.safetensors"))]
+        cache = cached_assets_path("newsclf", "vectors") / f"{_hash(str(stamp)):016x}.safetensors"
+        wanted = np.array([_hash(entry) for entry in entries], np.uint64)
+        try:
+            stored = load_file(cache)
+        except (OSError, SafetensorError):
+            stored = {"keys": wanted[:0]}
+        missing = np.flatnonzero(~np.isin(wanted, stored["keys"]))
+        if len(missing):
+            fresh = {"keys": wanted[missing], "vectors": self._encode([entries[row] for row in missing])}
+            stored = {name: np.concatenate([stored.get(name, rows[:0]), rows]) for name, rows in fresh.items()}
+            with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
+                save_file({name: rows[-CACHED_ENTRIES:] for name, rows in stored.items()}, Path(scratch, "new"))
+                Path(scratch, "new").replace(cache)
+        order = stored["keys"].argsort()
+        return stored["vectors"][order[np.searchsorted(stored["keys"][order], wanted)]].astype(np.float32)
+
+    def _encode(self, entries: list[str]) -> np.ndarray:
+        import torch
+        from transformers import AutoModel
+
+        from newsclf.console import quiet_libraries
+
+        with quiet_libraries():
+            model = AutoModel.from_pretrained(self.folder, use_safetensors=True, trust_remote_code=False).eval()
+        device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        model = model.float().to(device)
+        rows = self.tokenizer([entry.removeprefix("##") for entry in entries], truncation=True, max_length=32).input_ids
+        known = self.tokenizer.get_vocab()
+        for row, entry in zip(rows, entries, strict=True):
+            if entry.startswith("##") and entry in known:  # the encoder has this very word ending
+                row[1:-1] = [known[entry]]
+        lengths = np.array([len(row) for row in rows])
+        result = np.zeros((len(rows), model.config.hidden_size), np.float16)
+        with torch.inference_mode(), progress("Deriving word vectors (cached afterwards)", len(rows)) as advance:
+            for length in np.unique(lengths[lengths > 0]):
+                alike = np.flatnonzero(lengths == length)
+                for batch in np.split(alike, range(BATCH, len(alike), BATCH)):
+                    states = model(torch.tensor([rows[row] for row in batch], device=device)).last_hidden_state
+                    result[batch] = states.mean(1).cpu().numpy()
+                    advance(len(batch))
+        return result
+
+
+def _script(word: str) -> str:
+    return unicodedata.name(word[0], "?").split()[0]
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
