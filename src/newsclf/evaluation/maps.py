@@ -1,0 +1,131 @@
+"""Maps of a model's word vectors. Each word is coloured by the label that the model gives it alone."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+
+from newsclf.evaluation.plots import CLEAR, COLOURS, GRID, INK, LONGEST_NAME, colour, figure, message_figure, plain
+from newsclf.inference.embeddings import WordVectors
+
+MAP_WORDS = 400
+NEIGHBOURS = 10  # drawn with each word that is asked for
+# Vocabularies put common words first. A transformer is too slow to be asked about many.
+CANDIDATES, TRANSFORMER_CANDIDATES = 12_000, 2_000
+FEWEST_WORDS = 5
+NAME_SPACING = (0.085, 0.04)  # the room that a printed word needs, as shares of the map's width and height
+TOO_FEW = "The model has too few words to draw a map of."
+
+
+class Points(NamedTuple):
+    words: list[str]  # those asked for, their neighbours, then the most telling ones
+    directions: np.ndarray
+    classes: np.ndarray
+    labels: list[str]
+    asked: int
+
+
+def pca_figure(vectors: WordVectors, words: Sequence[str] = (), *, count: int = MAP_WORDS) -> go.Figure:
+    """The `count` most telling words on their first two principal components, with `words` and their neighbours."""
+    points = _points(vectors, words, count)
+    if len(points.words) < FEWEST_WORDS:
+        return message_figure(TOO_FEW)
+    left, strengths, _ = np.linalg.svd(points.directions - points.directions.mean(0), full_matrices=False)
+    shares = strengths**2 / max((strengths**2).sum(), 1e-12)
+    places = (left * strengths)[:, :2]
+    axes = {
+        f"{axis}axis": {"title": f"Component {at + 1} ({shares[at]:.0%} of the variance)", "showticklabels": False}
+        for at, axis in enumerate("xy")
+    }
+    return figure(_traces(points, places, _with_room(places, points.asked)), height=640, **axes)
+
+
+def tsne_figure(vectors: WordVectors, words: Sequence[str] = (), *, count: int = MAP_WORDS) -> go.Figure:
+    """The same words in three dimensions, placed by t-SNE so that near words stay near."""
+    from sklearn.manifold import TSNE
+
+    points = _points(vectors, words, count)
+    if len(points.words) < FEWEST_WORDS:
+        return message_figure(TOO_FEW)
+    # The default rate, at least 50, scatters a few hundred points in three dimensions.
+    tsne = TSNE(3, perplexity=min(20, len(points.words) / 4), learning_rate=10, max_iter=400, angle=0.8, random_state=0)
+    places = tsne.fit_transform(points.directions)
+    axis = {"title": "", "showticklabels": False, "showspikes": False, "zeroline": False}
+    axis |= {"gridcolor": GRID, "backgroundcolor": CLEAR}
+    scene = {"xaxis": axis, "yaxis": axis, "zaxis": axis, "camera": {"eye": {"x": 1.05, "y": 1.05, "z": 0.6}}}
+    return figure(_traces(points, places, _with_room(places, points.asked)), height=640, scene=scene)
+
+
+@lru_cache(maxsize=4)
+def telling_words(vectors: WordVectors) -> np.ndarray:
+    """Places in `vectors.words`: each class's surest word, then each one's second, and so on."""
+    whole = [at for at, word in enumerate(vectors.words) if not word.isascii() or (len(word) > 2 and word.isalpha())]
+    most = TRANSFORMER_CANDIDATES if vectors.classifier.kind == "transformer" else CANDIDATES
+    candidates = np.array((whole or range(len(vectors.words)))[:most], int)
+    probabilities = vectors.classifier.predict_proba([vectors.words[at] for at in candidates])
+    classes = probabilities.argmax(1)
+    by_class = np.lexsort((-probabilities.max(1), classes))
+    place_in_class = np.arange(len(classes)) - np.searchsorted(classes[by_class], classes[by_class])
+    return candidates[by_class[np.argsort(place_in_class, kind="stable")]]
+
+
+def _points(vectors: WordVectors, words: Sequence[str], count: int) -> Points:
+    asked = list(dict.fromkeys([words] if isinstance(words, str) else words))
+    found = {word: vectors.vector(word) for word in asked}
+    own = {word.lower() for word in asked}
+    place = {word: at for at, word in enumerate(vectors.words)}
+    near = [place[other] for word in asked for other, _ in vectors.nearest(word, NEIGHBOURS)]
+    for at in [*near, *telling_words(vectors)[:count]]:
+        if vectors.words[at] not in own:
+            found.setdefault(vectors.words[at], vectors.vectors[at])
+    matrix = np.array([*found.values()]).reshape(len(found), vectors.vectors.shape[1])
+    matrix = matrix / np.linalg.norm(matrix, axis=1, keepdims=True).clip(min=1e-12)
+    matrix = np.pad(matrix, ((0, 0), (0, max(0, 3 - matrix.shape[1]))))
+    classes = vectors.classifier.predict_proba(list(found)).argmax(1)
+    return Points(list(found), matrix, classes, vectors.classifier.labels, len(asked))
+
+
+def _with_room(places: np.ndarray, asked: int) -> np.ndarray:
+    """Which words to print: earlier ones first, and none on top of another. The rest show on hover."""
+    spacing = NAME_SPACING if places.shape[1] == 2 else 2 * NAME_SPACING[0]
+    scaled = places / np.ptp(places, axis=0).clip(min=1e-12) / spacing
+    printed = np.arange(len(places)) < asked
+    for at in range(asked, len(places)):
+        printed[at] = (np.abs(scaled[printed] - scaled[at]).max(1) > 1).all()
+    return printed
+
+
+def _traces(points: Points, places: np.ndarray, printed: np.ndarray) -> list[dict[str, Any]]:
+    solid = places.shape[1] == 3
+
+    def trace(rows: np.ndarray, name: str, marker: dict[str, Any], font: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip("xyz", places[rows].T.tolist(), strict=False)) | {
+            "type": "scatter3d" if solid else "scatter",
+            "mode": "markers+text",
+            "name": plain(name, LONGEST_NAME),
+            "text": [plain(points.words[at]) if printed[at] else "" for at in rows],
+            "textposition": "top center",
+            "textfont": font,
+            "hovertext": [f"{plain(points.words[at])} → {plain(points.labels[points.classes[at]])}" for at in rows],
+            "hoverinfo": "text",
+            "marker": marker | {"size": marker["size"] / (2 if solid else 1)},
+        }
+
+    rest = np.arange(points.asked, len(places))
+    present, sizes = np.unique(points.classes[rest], return_counts=True)
+    coloured = np.sort(present[np.argsort(-sizes, kind="stable")[: len(COLOURS)]])
+    groups = [
+        (rest[points.classes[rest] == label], points.labels[label], colour(at)) for at, label in enumerate(coloured)
+    ]
+    groups.append((rest[~np.isin(points.classes[rest], coloured)], "Other classes", INK))
+    traces = [
+        trace(rows, name, {"color": ink, "size": 7, "opacity": 0.6}, {"size": 12})
+        for rows, name, ink in groups
+        if len(rows)
+    ]
+    if points.asked:
+        marker = {"color": INK, "size": 13, "symbol": "diamond"}
+        traces.append(trace(np.arange(points.asked), "Your words", marker, {"size": 16, "weight": 700}))
+    return traces
