@@ -1,5 +1,7 @@
 """The `newsclf` command."""
 
+import atexit
+import gc
 import importlib
 import importlib.util
 import sys
@@ -38,6 +40,7 @@ for name in COMMANDS:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # spares the collection at exit, which takes a second once torch is loaded
     try:
         app(prog_name="newsclf")
     except (NewsclfError, OSError) as error:

@@ -90,10 +90,15 @@ def table_gradient(gradient: np.ndarray, rows: np.ndarray, result: np.ndarray) -
 def _weighted_sum(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray, result: np.ndarray, row: int) -> None:
     size = matrix.shape[1]
     for column in range(0, size, LANES):
-        total = filled(result, 0)
-        for entry in range(len(rows)):
-            total += load(matrix, rows[entry] * size + column) * weights[entry]
-        store(result, row * size + column, total)
+        a = b = c = filled(result, 0)  # three sums, so that each addition need not wait for the last
+        for entry in range(0, len(rows) - 2, 3):
+            at = np.uint64(entry)
+            a += load(matrix, rows[at] * size + column) * weights[at]
+            b += load(matrix, rows[at + np.uint64(1)] * size + column) * weights[at + np.uint64(1)]
+            c += load(matrix, rows[at + np.uint64(2)] * size + column) * weights[at + np.uint64(2)]
+        for entry in range(len(rows) - len(rows) % 3, len(rows)):
+            a += load(matrix, rows[entry] * size + column) * weights[entry]
+        store(result, row * size + column, a + b + c)
 
 
 @threaded
@@ -116,7 +121,7 @@ def filter_gradient(gradient: np.ndarray, rows: np.ndarray, vectors: np.ndarray)
 def _by_row(gradient: np.ndarray, rows: np.ndarray, row_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A counting sort of the (filter tap, gradient) pairs; those of row `r` lie from `ends[r]` to `ends[r + 1]`."""
     filters, width, segments = rows.shape
-    ends = np.zeros(row_count + 2, np.int64)
+    ends = np.zeros(row_count + 2, np.int32)
     for row in rows.ravel():
         ends[np.uint64(row + 2)] += 1
     ends = np.cumsum(ends)
@@ -126,18 +131,43 @@ def _by_row(gradient: np.ndarray, rows: np.ndarray, row_count: int) -> tuple[np.
             for segment in range(segments):
                 bucket = np.uint64(rows[unit, tap, segment] + 1)
                 place = np.uint64(ends[bucket])
-                taps[place], weights[place] = unit * width + tap, gradient[unit, segment]
+                taps[place], weights[place] = tap * filters + unit, gradient[unit, segment]
                 ends[bucket] += 1
     return ends, taps, weights
 
 
 @threaded
 def vector_gradient(gradient: np.ndarray, rows: np.ndarray, filter_taps: np.ndarray, row_count: int) -> np.ndarray:
-    """[row, channel], from the winning windows alone. `filter_taps` is [filter x tap, channel]."""
+    """[row, channel], from the winning windows alone. `filter_taps` is [tap x filter, channel]."""
     ends, taps, weights = _by_row(gradient, rows, row_count)
     result = np.empty((row_count, filter_taps.shape[1]), np.float32)
     stripes = 64  # frequent tokens have neighbouring rows, so threads take turns rather than halves
     for stripe in prange(stripes):
         for row in range(np.int64(stripe), row_count, stripes):
             _weighted_sum(filter_taps, taps[ends[row] : ends[row + 1]], weights[ends[row] :], result, row)
+    return result
+
+
+@threaded
+def take_channels(vectors: np.ndarray, channels: np.ndarray, result: np.ndarray) -> None:
+    """Fill `result` with `vectors[:, channels]`, then zeros. A uint16 result gets bfloat16."""
+    for row in prange(len(result)):
+        target, filled_to = result[row], len(channels) * (row < len(vectors))
+        source = vectors[min(np.int64(row), len(vectors) - 1)]
+        for column in range(filled_to):
+            value = source[np.uint32(channels[column])]
+            target[column] = value if result.itemsize == 4 else (np.float32(value).view(np.uint32) + 0x8000) >> 16
+        for column in range(filled_to, len(target)):
+            target[column] = 0
+
+
+@threaded
+def put_channels(values: np.ndarray, channels: np.ndarray, size: int) -> np.ndarray:
+    """Rows of `size` zeros, with the leading columns of `values` at `channels`."""
+    result = np.empty((len(values), size), np.float32)
+    for row in prange(len(values)):
+        target, source = result[row], values[row]
+        target[:] = 0
+        for column in range(len(channels)):
+            target[np.uint32(channels[column])] = source[column]
     return result

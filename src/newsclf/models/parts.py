@@ -13,12 +13,18 @@ UNKNOWN_ID = 1
 NGRAM_BASE = 2_097_143  # a prime above any token id: the keys of up to three tokens are exact, and longer ones wrap
 
 
+class Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        """On a CPU, uniform numbers take a third of the time of torch's Bernoulli draws."""
+        return values * ((torch.rand_like(values) >= self.p) / (1 - self.p)) if self.training and self.p else values
+
+
 def dense_layers(size: int, hidden: list[int], dropout: float, labels: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for width in hidden:
         layers += [nn.Linear(size, width), nn.ReLU()]
         size = width
-    return nn.Sequential(*layers, nn.Dropout(dropout), nn.Linear(size, labels))
+    return nn.Sequential(*layers, Dropout(dropout), nn.Linear(size, labels))
 
 
 class Network(nn.Module):
@@ -38,7 +44,7 @@ class Network(nn.Module):
         if self.training and self.channel_dropout:
             # One mask for the whole batch, so that a token has the same vector wherever it occurs.
             channels = functional.dropout(torch.ones_like(self.embedding.weight[0]), self.channel_dropout)
-            words = words.map(lambda vectors: vectors * channels)
+            words = words.scaled(channels)
         return self.head(self.encoder(words, ids))
 
 

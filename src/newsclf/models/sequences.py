@@ -32,6 +32,9 @@ class Sequences:
         """Apply a function to every vector."""
         return type(self)(function(self.vectors), self.mask)
 
+    def scaled(self, channels: Tensor) -> Self:
+        return self.map(lambda vectors: vectors * channels)
+
     def beside(self, other: Self) -> Self:
         """Join along channels."""
         return type(self)(torch.cat([self.vectors, other.vectors], -1), self.mask)

@@ -1,5 +1,6 @@
 """`Trainer`, set up for ragged batches, sparse gradients and our notes."""
 
+import gc
 import json
 import math
 from collections.abc import Callable
@@ -103,7 +104,11 @@ class ClassifierTrainer(Trainer):
         """Train, from the last whole checkpoint if there is one. Returns each evaluation's figures."""
         with quiet_libraries(), progress("Training", 1) as advance:
             self.add_callback(_Reporter(advance))
-            self.train(resume_from_checkpoint=_last_checkpoint(Path(self.args.output_dir)))
+            gc.freeze()  # Trainer starts with a full collection, which would walk every object of every library
+            try:
+                self.train(resume_from_checkpoint=_last_checkpoint(Path(self.args.output_dir)))
+            finally:
+                gc.unfreeze()
         return _history(self.state.log_history)
 
     def compute_loss(self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any) -> Any:

@@ -9,18 +9,23 @@ from torch.nn import functional
 
 from newsclf.kernels import convolution
 from newsclf.kernels.simd import padded
-from newsclf.tuned.products import outer_sum, project
+from newsclf.tuned.products import rounded_count
 
 # With this many rows a segment, following the winning windows is cheaper than two dense products.
 SPARSE_ROWS_PER_SEGMENT = 6
 
 
-def conv_relu_max(vectors: Tensor, index: Tensor, segments: np.ndarray, conv: nn.Conv1d, dtype: torch.dtype) -> Tensor:
-    """[segment, filter]: the convolution of `vectors[index]`, through ReLU, pooled over each segment."""
-    spare_filters = padded(conv.out_channels) - conv.out_channels
-    spare_channels = padded(conv.in_channels) - conv.in_channels
-    weight = functional.pad(conv.weight, (0, 0, 0, spare_channels, 0, spare_filters))
-    maxima = _WindowMax.apply(vectors, weight, index.numpy(), segments, dtype)
+def conv_relu_max(
+    vectors: Tensor, scale: Tensor | None, index: Tensor, segments: np.ndarray, conv: nn.Conv1d, dtype: torch.dtype
+) -> Tensor:
+    """[segment, filter]: the convolution of `(vectors * scale)[index]`, through ReLU, pooled over each segment."""
+    weight, channels = conv.weight, torch.arange(conv.in_channels)
+    if scale is not None:  # channels that dropout removed are left out of every product
+        channels = scale.nonzero()[:, 0]
+        weight = weight.index_select(1, channels) * scale[channels, None]
+    spare_filters, spare_channels = padded(len(weight)) - len(weight), padded(len(channels) or 1) - len(channels)
+    weight = functional.pad(weight, (0, 0, 0, spare_channels, 0, spare_filters))
+    maxima = _WindowMax.apply(vectors, weight, channels.int().numpy(), index.numpy(), segments, dtype)
     return (maxima[:, : conv.out_channels] + conv.bias).relu()
 
 
@@ -31,34 +36,39 @@ def _array(tensor: Tensor) -> np.ndarray:
 class _WindowMax(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, vectors: Tensor, weight: Tensor, index: np.ndarray, segments: np.ndarray, dtype: torch.dtype
+        ctx: Any,
+        vectors: Tensor,
+        weight: Tensor,
+        channels: np.ndarray,
+        index: np.ndarray,
+        segments: np.ndarray,
+        dtype: torch.dtype,
     ) -> Tensor:
-        filters, channels, width = weight.shape
-        ctx.vector_shape, ctx.dtype = vectors.shape, dtype
-        vectors = functional.pad(vectors.to(dtype), (0, channels - vectors.shape[1]))
-        weight = weight.to(dtype)
-        table = project(vectors, weight.permute(2, 0, 1).flatten(0, 1), dtype).view(-1, width, filters)
+        filters, size, width = weight.shape
+        taken = torch.empty(rounded_count(len(vectors), dtype), size, dtype=dtype)
+        convolution.take_channels(_array(vectors.detach()), channels, _array(taken))
+        taps = weight.permute(2, 0, 1).to(dtype, memory_format=torch.contiguous_format)
+        table = functional.linear(taken, taps.flatten(0, 1)).view(-1, width, filters)
         maxima, winners = convolution.pool_windows(_array(table), index, segments)
-        ctx.kept = vectors, weight, index, segments, winners
+        ctx.kept = vectors.shape, taken, taps, channels, index, segments, winners
         return torch.from_numpy(maxima)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        vectors, weight, index, segments, winners = ctx.kept
-        (row_count, size), (filters, _, width) = ctx.vector_shape, weight.shape
+        (row_count, size), taken, taps, channels, index, segments, winners = ctx.kept
+        width, filters, _ = taps.shape
         rows = convolution.winning_rows(_array(gradient), winners, index, segments, width)
-        by_filter = _array(gradient.T)
-        d_vectors = None
+        by_filter, d_taken = _array(gradient.T), None
         if row_count >= SPARSE_ROWS_PER_SEGMENT * len(segments):
-            d_weight = torch.from_numpy(convolution.filter_gradient(by_filter, rows, _array(vectors))).transpose(1, 2)
+            d_weight = torch.from_numpy(convolution.filter_gradient(by_filter, rows, _array(taken))).transpose(1, 2)
             if ctx.needs_input_grad[0]:
-                taps = _array(weight.transpose(1, 2).flatten(0, 1))
-                d_vectors = torch.from_numpy(convolution.vector_gradient(by_filter, rows, taps, row_count))[:, :size]
+                d_taken = convolution.vector_gradient(by_filter, rows, _array(taps.flatten(0, 1)), row_count)
         else:
-            d_table = torch.zeros(row_count, width, filters)
+            d_table = torch.zeros(len(taken), width, filters)
             convolution.table_gradient(by_filter, rows, d_table.numpy())
-            d_table = d_table.flatten(1).to(ctx.dtype)
-            d_weight = outer_sum(d_table, vectors, ctx.dtype).view(width, filters, -1).permute(1, 2, 0)
+            d_table = d_table.flatten(1).to(taps.dtype)
+            d_weight = (d_table.T @ taken).float().view(width, filters, -1).permute(1, 2, 0)
             if ctx.needs_input_grad[0]:
-                d_vectors = project(d_table, weight.permute(1, 2, 0).flatten(1), ctx.dtype)[:row_count, :size].float()
-        return d_vectors, d_weight, None, None, None
+                d_taken = (d_table @ taps.flatten(0, 1))[:row_count].float().numpy()
+        d_vectors = None if d_taken is None else torch.from_numpy(convolution.put_channels(d_taken, channels, size))
+        return d_vectors, d_weight, *[None] * 4

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numba
@@ -31,13 +32,21 @@ def score_packed(network: Network, tokens: Ragged, dtype: torch.dtype = torch.fl
 class Packed:
     """Text `i` is `rows[index[offsets[i] : offsets[i + 1]]]`. Large products are taken in `dtype`."""
 
-    rows: Tensor
+    unscaled: Tensor
     index: Tensor
     offsets: np.ndarray
     dtype: torch.dtype
+    scale: Tensor | None = None  # kept apart, since a convolution or a mean can apply it to something smaller
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return self.unscaled if self.scale is None else self.unscaled * self.scale
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
-        return replace(self, rows=function(self.rows))
+        return replace(self, unscaled=function(self.rows), scale=None)
+
+    def scaled(self, channels: Tensor) -> Self:
+        return replace(self, unscaled=self.rows, scale=channels)
 
     def beside(self, other: Self) -> Self:
         return self._of(torch.cat([self._vectors(), other._vectors()], 1), self.offsets)
@@ -67,7 +76,7 @@ class Packed:
 
     def conv_max(self, conv: nn.Conv1d) -> Tensor:
         segments = np.stack([self.offsets[:-1], self.offsets[1:]] * 2, 1)
-        return conv_relu_max(self.rows, self.index, segments, conv, self.dtype)
+        return conv_relu_max(self.unscaled, self.scale, self.index, segments, conv, self.dtype)
 
     def conv_pool(self, conv: nn.Conv1d, size: int) -> Self:
         counts = -(-np.diff(self.offsets) // size)
@@ -75,7 +84,7 @@ class Packed:
         starts, ends = np.repeat(self.offsets[:-1], counts), np.repeat(self.offsets[1:], counts)
         firsts = starts + size * (np.arange(offsets[-1]) - np.repeat(offsets[:-1], counts))
         segments = np.stack([firsts, np.minimum(firsts + size, ends), starts, ends], 1)
-        return self._of(conv_relu_max(self.rows, self.index, segments, conv, self.dtype), offsets)
+        return self._of(conv_relu_max(self.unscaled, self.scale, self.index, segments, conv, self.dtype), offsets)
 
     def recur(self, layer: nn.GRU | nn.LSTM, reverse: bool = False) -> Self:
         states = recurrent_states(self.rows, self.index, self.offsets, layer, reverse, self.dtype)
@@ -97,7 +106,8 @@ class Packed:
 
     def _bags(self, mode: str, weights: Tensor | None = None) -> Tensor:
         starts = torch.from_numpy(self.offsets[:-1])
-        return functional.embedding_bag(self.index, self.rows, starts, mode=mode, per_sample_weights=weights)
+        bags = functional.embedding_bag(self.index, self.unscaled, starts, mode=mode, per_sample_weights=weights)
+        return bags if self.scale is None else bags * self.scale  # dropout's scale is never negative
 
     def _one_each(self, positions: np.ndarray) -> Tensor:
         present = np.diff(self.offsets) > 0

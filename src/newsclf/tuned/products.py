@@ -10,12 +10,15 @@ def has_fast_bfloat16() -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def rounded_rows(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+def rounded_count(rows: int, dtype: torch.dtype) -> int:
     """A bfloat16 product compiles a routine for each new shape, so zero rows bring the shapes down to a few."""
-    if dtype == torch.float32:
-        return matrix
-    step = max(64, 1 << max(0, len(matrix).bit_length() - 4))
-    return functional.pad(matrix.to(dtype), (0, 0, 0, -len(matrix) % step))
+    step = 1 if dtype == torch.float32 else max(64, 1 << max(0, rows.bit_length() - 5))
+    return rows + -rows % step
+
+
+def rounded_rows(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+    spare = rounded_count(len(matrix), dtype) - len(matrix)
+    return functional.pad(matrix.to(dtype), (0, 0, 0, spare)) if spare else matrix.to(dtype)
 
 
 def project(vectors: Tensor, weight: Tensor, dtype: torch.dtype) -> Tensor:

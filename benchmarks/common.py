@@ -1,0 +1,54 @@
+"""What the benchmarks share: the data folder argument, timing and table printing."""
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from newsclf.data.corpus import Corpus, load_corpus
+from newsclf.recipe.sections import DataSpec
+
+GLOVE = "glove.6B.50d.100k.txt.gz"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    arguments.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
+    return arguments
+
+
+def corpus(path: Path, seed: int = 42, **spec: object) -> Corpus:
+    return load_corpus(DataSpec(source=str(path), **spec), seed)
+
+
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """The seconds and peak megabytes of `python ARGUMENTS`, from start to exit."""
+    # A child's peak starts from its parent's size, so a small parent runs it.
+    runner = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    done = subprocess.run([sys.executable, "-c", runner, sys.executable, *map(str, arguments)], capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    elapsed, megabytes = map(float, done.stdout.split())
+    return elapsed, megabytes
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))
