@@ -1,0 +1,77 @@
+"""Classify: one text, each model's labels, and the words behind them. Also the `/classify` endpoint."""
+
+from typing import Any
+
+import gradio as gr
+
+from newsclf.app.examples import examples_for
+from newsclf.app.models import Models
+from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.views import render
+from newsclf.inference.classifier import Classifier
+
+MAX_CHARACTERS = 1_000_000
+TOO_LONG = f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
+SHOWN_LABELS = 5
+
+
+def build(shelf: Shelf) -> None:
+    def show(text: str | None, own: Models) -> str:
+        if len(text or "") > MAX_CHARACTERS:
+            return render("problem", TOO_LONG)
+        models = own | shelf.served
+        return render("verdicts", [_verdict(name, model, text or "") for name, model in models.items()])
+
+    examples = examples_for(next(iter(shelf.served.values())).labels)
+    first = next(iter(examples.values()))
+    with gr.Row():
+        with gr.Column(scale=2, min_width=300):
+            text = gr.Textbox(first, label="Text", placeholder="Paste an article", lines=8, max_lines=16)
+            button = gr.Button("Classify", variant="primary")
+            with gr.Row(elem_classes="nc-examples"):
+                buttons = {gr.Button(caption, size="sm", min_width=140): each for caption, each in examples.items()}
+        with gr.Column(scale=3, min_width=300):
+            result = html(show(first, {}), elem_id="verdicts")
+
+    event = {"fn": show, "inputs": [text, shelf.own], "outputs": result, "concurrency_id": "classify", **PRIVATE}
+    gr.on([button.click, text.submit, shelf.own.change], trigger_mode="always_last", **event)
+    for example, content in buttons.items():
+        example.click(lambda content=content: content, outputs=text, queue=False, **PRIVATE).then(**event)
+    for number, classifier in enumerate(shelf.served.values(), 1):
+        _add_endpoint(classifier, "classify" if number == 1 else f"classify_{number}")
+
+
+def _verdict(name: str, classifier: Classifier, text: str) -> dict[str, Any]:
+    ranked, chosen = _ranked(classifier, text)
+    return {
+        "name": name,
+        "chosen": list(chosen),
+        "likeliest": [pair for rank, pair in enumerate(ranked.items()) if rank < SHOWN_LABELS or pair[0] in chosen],
+        "explanation": classifier.explain(text, label=next(iter(chosen), None)),
+    }
+
+
+def _ranked(classifier: Classifier, text: str) -> tuple[dict[str, float], dict[str, float]]:
+    """The probabilities of every label and of the predicted ones, likeliest first."""
+    probabilities = classifier.predict_proba([text])
+    (order,), (shown,) = classifier.ranking(probabilities)
+    ranked = {classifier.labels[label]: round(float(probabilities[0, label]), 6) for label in order}
+    return ranked, {label: ranked[label] for label, keep in zip(ranked, shown, strict=True) if keep}
+
+
+def _add_endpoint(classifier: Classifier, name: str) -> None:
+    def classify(text: str) -> dict:
+        """Classify one text: the predicted label with its score, and every label's confidence."""
+        if not isinstance(text, str):
+            raise gr.Error("Expected one text, as a string.", print_exception=False)
+        if len(text) > MAX_CHARACTERS:
+            raise gr.Error(TOO_LONG, print_exception=False)
+        ranked, chosen = _ranked(classifier, text)
+        labels, scores = list(chosen), list(chosen.values())
+        # As `newsclf predict --json` prints it, plus the list that Gradio's own classifiers give.
+        result: dict[str, Any] = (
+            {"labels": labels, "scores": scores} if classifier.multi_label else {"label": labels[0], "score": scores[0]}
+        )
+        return result | {"confidences": [{"label": label, "confidence": score} for label, score in ranked.items()]}
+
+    gr.api(classify, api_name=name, concurrency_limit=8)

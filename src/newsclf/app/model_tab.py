@@ -1,0 +1,63 @@
+"""Model: what training measured."""
+
+from typing import Any
+
+import gradio as gr
+
+from newsclf.app.models import Models
+from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.views import render
+from newsclf.errors import NewsclfError
+from newsclf.evaluation.plots import confusion_figure, curves_figure, reliability_figure
+from newsclf.inference.classifier import Classifier
+
+
+def build(shelf: Shelf, tab: gr.Tab) -> None:
+    summary = html(elem_id="model-summary")
+    with gr.Row():
+        confusion = gr.Plot(label="Confusion matrix", visible=False, min_width=300)
+        reliability = gr.Plot(label="Can the scores be trusted?", visible=False, min_width=300)
+    curves = gr.Plot(label="Training curves", visible=False)
+    classes = html()
+
+    def describe(own: Models, name: str) -> tuple[Any, ...]:
+        classifier = shelf.pick(own, name)
+        try:
+            metrics = classifier.metrics
+        except NewsclfError:
+            return render("hint", "This model came without its metrics."), "", *(_chart(None) for _ in range(3))
+        split = "test" if "test" in metrics else "validation"
+        scored, history = metrics[split], metrics.get("history")
+        rows = [
+            (label, *(f"{row[key]:.1%}" for key in ("precision", "recall", "f1")), f"{row['support']:,}")
+            for label, row in scored["per_class"].items()
+        ]
+        return (
+            _summary(classifier, split),
+            render("classes", rows),
+            _chart("confusion_matrix" in scored and confusion_figure(scored)),
+            _chart(reliability_figure(scored)),
+            _chart(history and curves_figure({name: history})),
+        )
+
+    outputs = [summary, classes, confusion, reliability, curves]
+    gr.on([tab.select, shelf.choice.input], describe, shelf.inputs, outputs, trigger_mode="always_last", **PRIVATE)
+
+
+def _chart(figure: Any) -> dict[str, Any]:
+    return gr.update(value=figure or None, visible=bool(figure))
+
+
+def _summary(classifier: Classifier, split: str) -> str:
+    metrics, scored = classifier.metrics, classifier.metrics[split]
+    figures = {
+        "All labels right" if classifier.multi_label else "Accuracy": f"{scored['accuracy']:.1%}",
+        "Macro F1": f"{scored['macro_f1']:.1%}",
+        **({"Micro F1": f"{scored['micro_f1']:.1%}"} if classifier.multi_label else {}),
+        "Calibration error": f"{scored['calibration']['expected_error']:.3f}",
+        "Training rows": f"{metrics['rows']['train']:,}",
+    }
+    description = f"Model kind: {classifier.kind}. Measured on {scored['rows']:,} {split} rows"
+    if split == "validation":
+        description += ", which also guided training, so expect less on new text"
+    return render("model_summary", figures, f"{description}.")

@@ -1,0 +1,33 @@
+"""What every tab is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from newsclf.app.models import Models
+from newsclf.inference.classifier import Classifier
+
+# For each event that only the page itself uses.
+PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minimal"}
+
+
+@dataclass
+class Shelf:
+    """The models that a visitor can choose from."""
+
+    served: Models
+    own: gr.State  # the models that this visitor trained; Gradio keeps one value for each open page
+    choice: gr.Dropdown
+
+    @property
+    def inputs(self) -> list[Any]:
+        """The components whose values `pick` takes."""
+        return [self.own, self.choice]
+
+    def pick(self, own: Models, name: str) -> Classifier:
+        return (self.served | own)[name]
+
+
+def html(value: str = "", **options: Any) -> gr.HTML:
+    return gr.HTML(value, apply_default_css=False, js_on_load=None, **options)

@@ -1,0 +1,126 @@
+"""Train: an upload becomes a model in `runs/`, by the `newsclf train` command in a process of its own."""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import yaml
+
+from newsclf.app.models import Models, shown_name
+from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
+from newsclf.app.views import preview, render
+from newsclf.data.columns import find_label_column, find_text_columns
+from newsclf.errors import NewsclfError
+from newsclf.inference.classifier import load
+from newsclf.recipe.kinds import KINDS
+from newsclf.recipe.loading import DEFAULT_PRESET, PRESETS
+from newsclf.training.workspace import new_run_folder
+
+WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
+LOG_LINES = 200
+
+
+def build(shelf: Shelf, tabs: gr.Tabs) -> None:
+    methods = [
+        *((f"{name} preset", name) for name in PRESETS),
+        *((name, name) for name in KINDS if name not in PRESETS),
+    ]
+    with gr.Row():
+        with gr.Column(scale=2, min_width=300):
+            upload = gr.File(label=FORMATS, height=170, elem_id="train-upload")
+            text = gr.Dropdown([], multiselect=True, label="Text columns", info="Several are joined.")
+            label = gr.Dropdown([], label="Label column")
+            method = gr.Dropdown(methods, value=DEFAULT_PRESET, label="Preset or model kind")
+            with gr.Row():
+                start = gr.Button("Start training", variant="primary", scale=2)
+                stop = gr.Button("Stop", min_width=80)
+        with gr.Column(scale=3, min_width=300):
+            attempt = gr.Button("Try the model", variant="primary", visible=False)
+            status = html(render("hint", WELCOME), elem_id="train-status")
+
+    async def train(path: str | None, columns: list[str], target: str | None, how: str, own: Models) -> AsyncIterator:
+        try:
+            source = uploaded_file(path)
+            if not columns or target is None or target in columns:
+                raise NewsclfError("Choose the text columns, and a different column for the label.")
+            out = new_run_folder(re.sub(r"[^\w-]+", "_", source.name.split(".")[0][:60]) or "model")
+            started, lines = time.monotonic(), []
+            async with aclosing(_run(source, columns, target, how, out)) as log:
+                async for new in log:
+                    lines = [*lines, *(without_folder(line, path) for line in new)][-LOG_LINES:]
+                    title = f"Training, {time.monotonic() - started:.0f} s so far. Keep this page open."
+                    yield {status: render("training", title, lines, running=True), attempt: gr.update(visible=False)}
+            classifier = await asyncio.to_thread(load, out)
+        except NewsclfError as error:
+            yield {status: render("problem", without_folder(error, path))}
+            return
+        name, scored = shown_name(classifier, shelf.served | own), classifier.metrics["validation"]
+        own = {name: classifier} | own
+        title = f"Trained {out}: {scored['accuracy']:.1%} right on {scored['rows']:,} held-out rows."
+        yield {
+            status: render("training", title, lines),
+            attempt: gr.update(visible=True),
+            shelf.own: own,
+            shelf.choice: gr.update(choices=[*own, *shelf.served], value=name, visible=True),
+        }
+
+    upload.change(_offer_columns, upload, [text, label, status], **PRIVATE)
+    inputs, outputs = [upload, text, label, method, shelf.own], [status, attempt, shelf.own, shelf.choice]
+    running = start.click(train, inputs, outputs, concurrency_limit=1, **PRIVATE)
+    stop.click(lambda: render("hint", "Stopped."), outputs=status, cancels=running, **PRIVATE)
+    attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=tabs, **PRIVATE)
+
+
+def _offer_columns(path: str | None) -> tuple[Any, Any, str]:
+    names, text, label = [], [], None
+    try:
+        batch = first_batch(path)
+    except NewsclfError as error:
+        message = render("problem", without_folder(error, path)) if path else render("hint", WELCOME)
+    else:
+        names = batch.schema.names
+        with suppress(NewsclfError):  # where the data does not settle a column, the visitor does
+            label = find_label_column(batch)
+        with suppress(NewsclfError):
+            text = find_text_columns(batch, label=label)
+        advice = "Check the columns, then start." if text and label else "Choose the text and label columns."
+        message = preview(batch) + render("hint", advice)
+    return gr.update(choices=names, value=text), gr.update(choices=names, value=label), message
+
+
+async def _run(source: Path, text: list[str], label: str, method: str, out: Path) -> Any:
+    """The command's new lines, at least once a second. Closing this generator ends the command."""
+    with tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
+        # As `data.source` the upload is only ever data. As the command's SOURCE, a .yaml one would be a recipe.
+        recipe, log = Path(scratch, "recipe.yaml"), Path(scratch, "log")
+        recipe.write_text(yaml.safe_dump({"data": {"source": str(source), "text": text, "label": label}}))
+        choice = f"--preset={method}" if method in PRESETS else f"model.kind={method}"
+        with log.open("wb") as sink, log.open(encoding="utf-8", errors="replace") as notes:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", "newsclf", "train", recipe, choice, f"--out={out}"),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=sink,
+                env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+            )
+            try:
+                while process.returncode is None:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(process.wait(), 0.5)
+                    yield notes.read().splitlines()
+            finally:
+                with suppress(ProcessLookupError):
+                    process.terminate()
+        if process.returncode:
+            said = log.read_text(encoding="utf-8", errors="replace")
+            _, found, error = said.partition("Error: ")
+            raise NewsclfError(error.strip() if found else f"Training stopped unexpectedly.\n{said[-2000:]}")

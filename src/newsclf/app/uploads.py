@@ -1,0 +1,36 @@
+"""What the File and Train tabs do alike with an uploaded file."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from newsclf.data.reading import read_batches
+from newsclf.errors import NewsclfError
+
+MAX_UPLOAD_MB = 200
+FORMATS = f"CSV, TSV, Excel, JSON, Parquet or text, up to {MAX_UPLOAD_MB} MB"
+
+
+def uploaded_file(upload: str | None) -> Path:
+    """The browser names the path. A folder would be read as data too, and it may hold other visitors' files."""
+    if upload is None:
+        raise NewsclfError("Upload a file first.")
+    if not Path(upload).is_file():
+        raise NewsclfError("That upload is no longer here. Upload it again.")
+    return Path(upload)
+
+
+def first_batch(upload: str | None, expected: list[str] | None = None) -> pa.RecordBatch:
+    batches: Any = read_batches(uploaded_file(upload), expected=expected or ())
+    with closing(batches):
+        batch = next(batches)
+    if not len(batch):
+        raise NewsclfError(f"{upload} has no rows.")
+    return batch
+
+
+def without_folder(message: object, upload: str | None) -> str:
+    """A message that names the file as the visitor knows it."""
+    return str(message).replace(upload, Path(upload).name) if upload else str(message)

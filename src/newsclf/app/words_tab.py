@@ -1,0 +1,60 @@
+"""Words: the nearest words to a word, and maps of the vectors that the model learnt."""
+
+from functools import lru_cache
+from typing import Any
+
+import gradio as gr
+
+from newsclf.app.models import Models
+from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.views import render
+from newsclf.errors import NewsclfError
+from newsclf.evaluation.maps import pca_figure, telling_words, tsne_figure
+from newsclf.inference.embeddings import DISTANCES, WordVectors
+
+MAPS = {"2D (PCA)": pca_figure, "3D (t-SNE)": tsne_figure}
+LONGEST_WORD = 100
+_vectors = lru_cache(maxsize=4)(WordVectors.of)
+
+
+def build(shelf: Shelf, tab: gr.Tab) -> None:
+    with gr.Row():
+        with gr.Column(scale=1, min_width=280):
+            word = gr.Textbox(label="Word", placeholder="Type a word", max_length=LONGEST_WORD, submit_btn=True)
+            distance = gr.Radio([(name.title(), name) for name in DISTANCES], value=DISTANCES[0], label="Distance")
+            view = gr.Radio(list(MAPS), value=next(iter(MAPS)), label="Map")
+            nearest = html(elem_id="nearest")
+        with gr.Column(scale=3, min_width=300):
+            chart = gr.Plot(label="Each word in the colour of its label", visible=False)
+
+    def list_nearest(typed: str | None, measure: str, own: Models, name: str) -> str:
+        classifier = shelf.pick(own, name)
+        if (vectors := _vectors(classifier)) is None or not vectors.words:
+            return render("hint", f"This model ({classifier.kind}) has no word vectors. Networks such as cnn do.")
+        asked = _tidied(typed) or vectors.words[telling_words(vectors)[0]]
+        try:
+            rows = [(other, f"{apart:.3f}") for other, apart in vectors.nearest(asked, 10, measure)]
+        except NewsclfError as error:
+            return render("problem", error)
+        return render("neighbours", asked, "Distance", rows)
+
+    def draw_map(typed: str | None, kind: str, own: Models, name: str) -> dict[str, Any]:
+        if (vectors := _vectors(shelf.pick(own, name))) is None or not vectors.words:
+            return gr.update(value=None, visible=False)
+        try:
+            return gr.update(value=_map(vectors, kind, _tidied(typed)), visible=True)
+        except NewsclfError:  # an unknown word, which the list reports
+            return gr.update(value=_map(vectors, kind, ""), visible=True)
+
+    changes, options = [tab.select, shelf.choice.input, word.submit], {"trigger_mode": "always_last", **PRIVATE}
+    gr.on([*changes, distance.input], list_nearest, [word, distance, *shelf.inputs], nearest, **options)
+    gr.on([*changes, view.input], draw_map, [word, view, *shelf.inputs], chart, concurrency_limit=1, **options)
+
+
+def _tidied(typed: str | None) -> str:
+    return (typed or "").strip()[:LONGEST_WORD]
+
+
+@lru_cache(maxsize=16)
+def _map(vectors: WordVectors, kind: str, word: str) -> Any:
+    return MAPS[kind](vectors, [word] if word else [])
