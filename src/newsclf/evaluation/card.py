@@ -1,7 +1,108 @@
-"""The model card."""
+"""The model card. It is made from config.json and metrics.json alone, so it can show no path and no training text."""
 
+import html
+import json
+import re
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+from newsclf.bundled import bundled
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.folder import CARD
+from newsclf.inference.runtimes import runs_in_torch
+
+TASK = "text-classification"
+HEADLINES = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro F1"), "micro_f1": ("f1", "Micro F1")}
+NAMED_LABELS = 10
+FOLDED_TABLE = 30  # classes
+SETTINGS_WITHOUT_EPOCHS = ("class_weights", "calibrate", "refit")
+MODEL_LINE = re.compile(r'^model = "[^"\n]*"[^\r\n]*', re.MULTILINE)
 
 
 def write_card(classifier: Classifier) -> None:
-    (classifier.path / "README.md").write_text(f"Labels: {', '.join(classifier.labels)}\n", encoding="utf-8")
+    render_card(classifier).save(classifier.path / CARD)
+
+
+def render_card(classifier: Classifier) -> ModelCard:
+    config, metrics = classifier.folder.config, classifier.metrics
+    splits = {name: metrics[name] for name in ("test", "validation") if name in metrics}
+    split, results = next(iter(splits.items()))
+    met = {label: row for label, row in results["per_class"].items() if row["support"]}
+    return ModelCard.from_template(
+        _metadata(classifier, split),
+        template_path=bundled("model_cards") / "template.md.jinja",
+        plain=plain,
+        classifier=classifier,
+        config=config,
+        run=metrics,
+        in_torch=runs_in_torch(config),
+        splits=splits,
+        split=split,
+        results=results,
+        margin=_margin(results["accuracy"], results["rows"]),
+        weakest=min(met, key=lambda label: met[label]["f1"], default=None),
+        thresholds=dict(zip(classifier.labels, config["newsclf"].get("thresholds") or (), strict=False)),
+        settings=_settings(metrics),
+        named_labels=NAMED_LABELS,
+        folded=len(results["per_class"]) > FOLDED_TABLE,
+    )
+
+
+def pointed_at(card: str, repo: str) -> str:
+    """The card with its snippets loading a Hub repo. Whatever else its author has edited stays as it is."""
+    return MODEL_LINE.sub(f'model = "{repo}"', card)
+
+
+def plain(text: object) -> str:
+    """Markdown that shows as this very text, on one line: no markup, table border, formula, emoji code or link."""
+    one_line = " ".join(str(text).split())
+    return html.escape(re.sub(r"[\\`*_\[\]|~$:@]|(?<=www)\.", r"\\\g<0>", one_line), quote=False)
+
+
+def _metadata(classifier: Classifier, split: str) -> ModelCardData:
+    metrics, in_torch = classifier.metrics, runs_in_torch(classifier.folder.config)
+    dataset = metrics.get("dataset")
+    return ModelCardData(
+        pipeline_tag=TASK,
+        library_name="transformers" if in_torch else "newsclf",
+        tags=["newsclf", classifier.kind, *["multi-label"] * classifier.multi_label],
+        base_model=metrics.get("base_model"),
+        datasets=[dataset] if dataset else None,
+        metrics=["accuracy", "f1"],
+        model_name=f"newsclf-{classifier.kind}",
+        eval_results=[
+            EvalResult(
+                task_type=TASK,
+                task_name="Text Classification",
+                dataset_type=dataset or "custom",  # the Hub requires a type, even of data that it does not host
+                dataset_name=dataset or "Custom data",
+                dataset_split=split,
+                metric_type=metric,
+                metric_name=name,
+                metric_value=round(metrics[split][key], 4),
+            )
+            for key, (metric, name) in HEADLINES.items()
+        ],
+    )
+
+
+def _margin(accuracy: float, rows: int) -> tuple[float, float]:
+    """Wilson's 95% interval, which stays honest for few rows and for an accuracy near 1."""
+    z = 1.96
+    centre, reach = accuracy * rows + z**2 / 2, z * (rows * accuracy * (1 - accuracy) + z**2 / 4) ** 0.5
+    return max(0, (centre - reach) / (rows + z**2)), min(1, (centre + reach) / (rows + z**2))
+
+
+def _settings(metrics: dict[str, Any]) -> dict[str, str]:
+    """A line for each section of the recipe, without the keys that are unset or that this kind does not read."""
+    sections = dict(metrics["settings"])
+    if "history" not in metrics:
+        sections["training"] = {k: v for k, v in sections["training"].items() if k in SETTINGS_WITHOUT_EPOCHS}
+    return {name: _spelt(value) for name, value in sections.items()}
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_spelt(inner)}" for key, inner in value.items() if inner is not None)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
