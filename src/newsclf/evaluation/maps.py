@@ -1,14 +1,18 @@
 """Maps of a model's word vectors. Each word is coloured by the label that the model gives it alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 
-from newsclf.evaluation.plots import CLEAR, COLOURS, GRID, INK, LONGEST_NAME, colour, figure, message_figure, plain
+from newsclf.errors import NewsclfError
+from newsclf.evaluation.pages import render_page
+from newsclf.evaluation.plots import COLOURS, INK, LONGEST_NAME, colour, figure, message_figure, plain
 from newsclf.inference.embeddings import WordVectors
+from newsclf.inference.folder import holds_model
 
 MAP_WORDS = 400
 NEIGHBOURS = 10  # drawn with each word that is asked for
@@ -16,6 +20,7 @@ NEIGHBOURS = 10  # drawn with each word that is asked for
 CANDIDATES, TRANSFORMER_CANDIDATES = 12_000, 2_000
 FEWEST_WORDS = 5
 NAME_SPACING = (0.085, 0.04)  # the room that a printed word needs, as shares of the map's width and height
+FILES = ("maps.html", "vectors.tsv", "metadata.tsv")
 TOO_FEW = "The model has too few words to draw a map of."
 
 
@@ -52,10 +57,30 @@ def tsne_figure(vectors: WordVectors, words: Sequence[str] = (), *, count: int =
     # The default rate, at least 50, scatters a few hundred points in three dimensions.
     tsne = TSNE(3, perplexity=min(20, len(points.words) / 4), learning_rate=10, max_iter=400, angle=0.8, random_state=0)
     places = tsne.fit_transform(points.directions)
-    axis = {"title": "", "showticklabels": False, "showspikes": False, "zeroline": False}
-    axis |= {"gridcolor": GRID, "backgroundcolor": CLEAR}
-    scene = {"xaxis": axis, "yaxis": axis, "zaxis": axis, "camera": {"eye": {"x": 1.05, "y": 1.05, "z": 0.6}}}
-    return figure(_traces(points, places, _with_room(places, points.asked)), height=640, scene=scene)
+    axis = {"title": "", "showticklabels": False, "showspikes": False, "zeroline": False, "nticks": 3, "gridcolor": INK}
+    scene = {"xaxis": axis, "yaxis": axis, "zaxis": axis, "camera": {"eye": {"x": 1.25, "y": 0.9, "z": 0.5}}}
+    traces = _traces(points, places, _with_room(places, points.asked))
+    return figure(traces, height=640, scene=scene, legend={"itemsizing": "constant"})
+
+
+def write_maps(
+    vectors: WordVectors, out: Path, neighbours: Mapping[str, Any], distance: str, *, overwrite: bool = False
+) -> list[Path]:
+    """A page with both maps and each word's `neighbours`, and the Embedding Projector's two files."""
+    page, table, metadata = paths = [out / name for name in FILES]
+    if holds_model(out):
+        raise NewsclfError(f"{out} is a model folder, which holds only the model. Choose another --out.")
+    if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
+        raise NewsclfError(f"{taken} exists already. Pass --overwrite, or choose another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    maps = {"pca": pca_figure(vectors, list(neighbours)), "tsne": tsne_figure(vectors, list(neighbours))}
+    title = f"Word vectors of {Path(vectors.classifier.folder.name).resolve().name}"
+    page.write_text(
+        render_page("embeddings.html", title=title, neighbours=neighbours, distance=distance, **maps), "utf-8"
+    )
+    np.savetxt(table, vectors.vectors, "%.5g", "\t")
+    metadata.write_text("".join(f"{word}\n" for word in vectors.words), "utf-8")  # one column takes no header
+    return paths
 
 
 @lru_cache(maxsize=4)

@@ -12,7 +12,8 @@ INK, GRID, CLEAR = "#788291", "rgba(128,138,153,0.2)", "rgba(0,0,0,0)"
 LONGEST_NAME = 28
 MOST_CLASSES = 30  # in one chart
 MOST_NUMBERED = 12  # classes in a confusion matrix that still has room for its counts
-_AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "title": {"standoff": 10}}
+_TITLE = {"standoff": 10, "font": {"size": 13}}
+_AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "ticks": "", "title": _TITLE}
 THEME = {
     "paper_bgcolor": CLEAR,
     "plot_bgcolor": CLEAR,

@@ -1,0 +1,26 @@
+"""Self-contained HTML pages: the styles, the charts and Plotly itself are all inside, and nothing is fetched."""
+
+from typing import Any
+
+import jinja2
+import plotly.graph_objects as go
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+CHART_CONFIG = {"displaylogo": False, "responsive": True, "modeBarButtonsToRemove": ["select2d", "lasso2d"]}
+
+
+def render_page(template: str, **context: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("newsclf.evaluation"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"chart": _chart, "percent": "{:.1%}".format, "precise": "{:.2%}".format, "count": "{:,}".format}
+    return pages.get_template(template).render(plotly=Markup(get_plotlyjs()), **context)
+
+
+def _chart(figure: go.Figure) -> Markup:
+    return Markup(figure.to_html(full_html=False, include_plotlyjs=False, config=CHART_CONFIG, validate=False))
