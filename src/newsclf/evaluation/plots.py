@@ -75,7 +75,7 @@ def confusion_figure(metrics: Mapping[str, Any]) -> go.Figure:
         "texttemplate": "%{text}" if len(names) <= MOST_NUMBERED else "",
         "hovertext": [
             [
-                f"{plain(true)} → {plain(predicted)}<br>{counts[row, column]:,} rows, {shares[row, column]:.1%} of the class"
+                f"{plain(true)} → {plain(predicted)}<br>{counts[row, column]:,} ({shares[row, column]:.1%} of the class)"
                 for column, predicted in enumerate(names)
             ]
             for row, true in enumerate(names)

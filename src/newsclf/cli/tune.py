@@ -1,0 +1,51 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from newsclf.cli import options
+from newsclf.cli.results import print_table
+from newsclf.console import note
+
+SHOWN_TRIALS = 10
+
+
+def tune(
+    source: options.Source,
+    overrides: options.Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop after this many trials. [default: 20, or ten minutes]")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(metavar="S", help="Start no trial after this much time.")] = None,
+    folds: Annotated[int | None, typer.Option(metavar="K", help="Score by K-fold cross-validation.")] = None,
+    method: Annotated[Literal["tpe", "random"] | None, typer.Option(help="How to search. [default: tpe]")] = None,
+    preset: Annotated[str | None, typer.Option(metavar="NAME", help="The preset to start from.")] = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the search in --out.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the search in --out.")] = False,
+) -> None:
+    """Search settings, and write the winner as a recipe.
+
+    Choose what to search with 'tune.space.model.filters=[32,64,128]', or in a recipe's `tune` section.
+    """
+    from newsclf.training import search
+
+    flags = {"trials": trials, "seconds": seconds, "folds": folds, "method": method}
+    changes = [*(overrides or ()), *(f"tune.{key}={value}" for key, value in flags.items() if value is not None)]
+    found = search.tune(
+        source, changes, out=out, preset=preset, text=text, label=label, resume=resume, overwrite=overwrite
+    )
+    rows = (
+        [" ".join(f"{key}={one.shown(key)}" for key in one.settings), str(one.number), one.result, f"{one.seconds:.1f}"]
+        for one in found.trials[:SHOWN_TRIALS]
+    )
+    print_table(["Settings", "Trial", found.metric.replace("_", " ").title(), "Seconds"], rows)
+    note(
+        f"\nEvery trial is in {found.path / 'report.html'} and {found.path / 'trials.csv'}. To train the winner:\n"
+        f"  newsclf train {shlex.quote(str(found.recipe_path))}"
+    )

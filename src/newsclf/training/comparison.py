@@ -1,0 +1,175 @@
+"""`newsclf.compare`: many models on one split, ranked on validation."""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from newsclf.console import note
+from newsclf.errors import NewsclfError, suggest
+from newsclf.inference.classifier import Classifier
+from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
+from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
+from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
+from newsclf.training.experiments import Results, describe, flattened, is_named, open_results, read_experiment, variant
+from newsclf.training.run import _fingerprint, offering_local_copies, read_corpus, resolved_recipe
+
+if TYPE_CHECKING:
+    from newsclf.evaluation.standings import Standing
+    from newsclf.training.materials import Materials
+
+LINE_UP = ("naive_bayes", "logistic", "svm", "pool", "cnn")
+TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    path: Path
+    standings: "list[Standing]"  # the best on validation first
+    failures: dict[str, str]  # a model's name -> what went wrong
+
+
+def compare(
+    source: Any,
+    overrides: Overrides = (),
+    *,
+    out: str | os.PathLike | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    test: str | os.PathLike | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Comparison:
+    """Train the models of the recipe's `compare` section, or else a quick line-up, and write the results in `out`.
+
+    `source` and `overrides` are as for `train`. `{"compare": ["svm", "cnn"]}` chooses the models.
+    """
+    base, section = read_experiment("compare", source, overrides, text, label, test)
+    recipes = _recipes(base, section)
+    shared = build_recipe({key: base[key] for key in ("data", "seed") if key in base} | {"model": {"kind": "svm"}})
+    with open_results("compare", source, out, resume=resume, overwrite=overwrite) as results:
+        with offering_local_copies(shared):
+            corpus = read_corpus(shared, None if is_named(source) else source)
+        spelt_out = {name: resolved_recipe(recipe, corpus) for name, recipe in recipes.items()}
+        results.start(hashlib.sha256(repr((_fingerprint(shared, corpus), spelt_out)).encode()).hexdigest())
+
+        from newsclf.evaluation.standings import rank, render_comparison, write_table
+        from newsclf.training.materials import Materials
+
+        materials, failures = Materials(corpus), {}
+        if finished := {record["name"] for record in results.records}:
+            note(f"Resuming: {len(finished)} of {len(recipes)} models are finished.")
+        for number, (name, recipe) in enumerate(recipes.items(), 1):
+            if name in finished:
+                continue
+            note(f"\n[{number}/{len(recipes)}] {name}")
+            folder = f"{number:02}-" + "-".join(re.findall(r"\w+", name.lower()))[:50]
+            try:
+                with offering_local_copies(recipe):
+                    results.record({"name": name} | _train(name, recipe, materials, results, folder))
+            except Exception as error:  # whatever stops one model, the others go on
+                failures[name] = describe(error)
+                note(f"{name} failed. {failures[name]}")
+                shutil.rmtree(results.scratch, ignore_errors=True)
+        if not results.records:
+            raise NewsclfError(f"Every model failed. The first said: {next(iter(failures.values()))}")
+        standings = rank(results.records, results.path)
+        write_table(results.reserve("results.csv"), standings, failures)
+        page = render_comparison(results.path.resolve().name, results.records, standings, failures)
+        results.reserve("report.html").write_text(page, encoding="utf-8")
+    return Comparison(results.path, standings, failures)
+
+
+def _recipes(base: Settings, section: Any) -> dict[str, Recipe]:
+    """Every model's recipe, checked before any is trained."""
+    shared_model = base["model"] if isinstance(base.get("model"), dict) else {}
+    if section is None:
+        section = [*LINE_UP, *filter(None, [shared_model.get("kind")])]
+    if isinstance(section, str):
+        section = [name.strip() for name in section.split(",")]
+    if isinstance(section, list) and all(isinstance(name, str) for name in section):
+        section = {name: name for name in section}
+    if not isinstance(section, dict) or not section:
+        raise NewsclfError(
+            "`compare` is a list of kinds, such as [svm, cnn], or a name and recipe keys for each model."
+        )
+    recipes = {}
+    for name, entry in section.items():
+        try:
+            recipes[str(name)] = _recipe(base, entry)
+        except NewsclfError as error:
+            raise NewsclfError(f"In compare's '{name}': {error}") from None
+    for key in shared_model:
+        if not any(hasattr(recipe.model, str(key)) for recipe in recipes.values()):
+            known = {field for recipe in recipes.values() for field in type(recipe.model).model_fields}
+            raise NewsclfError(f"None of the models has the key model.{key}. {suggest(str(key), sorted(known))}")
+    return recipes
+
+
+def _recipe(base: Settings, entry: Any) -> Recipe:
+    if isinstance(entry, str) and entry in PRESETS:
+        preset = read_settings(bundled_recipes()[entry])
+        return variant(merge(preset, {key: base[key] for key in base if key != "model"}), {})
+    if isinstance(entry, str):
+        if entry not in KINDS:
+            raise NewsclfError(f"This is neither a model kind nor a preset. {suggest(entry, [*KINDS, *PRESETS])}")
+        entry = {"model.kind": entry}
+    if not isinstance(entry, dict | None):
+        raise NewsclfError(f"Expected recipe keys, such as {{model.kind: cnn}}, but found {entry!r}.")
+    return variant(base, parse_overrides(flattened(entry or {})))
+
+
+def _train(name: str, recipe: Recipe, materials: "Materials", results: Results, folder: str) -> dict[str, Any]:
+    """Train one model, move it and its report into the results, and return its record."""
+    from newsclf.evaluation.outcomes import outcomes
+    from newsclf.evaluation.report import render_report
+    from newsclf.training.building import build_model
+
+    corpus, draft, checkpoints = materials.corpus, results.scratch / "model", results.scratch / folder
+    shutil.rmtree(draft, ignore_errors=True)
+    timed_whole = not any(checkpoints.rglob("checkpoint-*"))
+    _prepare(recipe, materials)
+    classifier, probabilities = build_model(recipe, materials, draft, checkpoints)
+    metrics = classifier.metrics
+    right = {split: outcomes(classifier, corpus.splits[split], found).right for split, found in probabilities.items()}
+    record = {
+        "kind": classifier.kind,
+        "folder": folder,
+        "right": {split: (rows + ord("0")).astype("u1").tobytes().decode() for split, rows in right.items()},
+        "macro_f1": {split: metrics[split]["macro_f1"] for split in right},
+        "training_seconds": metrics["training_seconds"] if timed_whole else None,
+        "texts_per_second": _speed(classifier, corpus.splits["validation"].data["text"][:TIMED_TEXTS].to_pylist()),
+        "bytes": sum(file.stat().st_size for file in draft.iterdir()),
+        "history": metrics.get("history"),
+    }
+    page = render_report(name, classifier, corpus, probabilities)
+    results.reserve(f"{folder}.report.html").write_text(page, encoding="utf-8")
+    results.reserve(f"{folder}.recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
+    for file in list(draft.iterdir()):
+        file.replace(results.reserve(f"{folder}/{file.name}"))
+    note(f"Validation accuracy {metrics['validation']['accuracy']:.2%}, in {metrics['training_seconds']:.1f} s.")
+    return record
+
+
+def _prepare(recipe: Recipe, materials: "Materials") -> None:
+    """Do the work that models share before the clock starts, so that the first to need it is not charged for it."""
+    if isinstance(recipe.model, NetworkSpec):
+        materials.vectors(recipe)
+        materials.examples("train", materials.vocabulary(recipe.tokenizer, recipe.embeddings))
+    elif isinstance(recipe.model, NgramSpec):
+        materials.examples("train", materials.vocabulary(recipe.tokenizer))
+
+
+def _speed(classifier: Classifier, texts: list[str]) -> float:
+    """Strings in, labels out. A quick model is timed several times, and its best counts."""
+    seconds: list[float] = []
+    while sum(seconds) < TIMED_SECONDS and len(seconds) < 5:
+        started = time.perf_counter()
+        classifier.predict(texts)
+        seconds.append(time.perf_counter() - started)
+    return len(texts) / min(seconds)

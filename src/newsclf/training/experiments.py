@@ -1,0 +1,169 @@
+"""What `compare` and `tune` share: variants of one recipe, and a results folder that survives being killed."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from newsclf.errors import NewsclfError
+from newsclf.recipe.kinds import KINDS
+from newsclf.recipe.loading import Overrides, find_recipe, load_settings, parse_overrides
+from newsclf.recipe.schema import DEFAULT_KIND, Recipe, Settings, build_recipe, merge
+from newsclf.training.workspace import new_run_folder
+
+COMMANDS = ("compare", "tune")  # each has a section of its own in a recipe
+PROGRESS = ".newsclf"
+
+
+def read_experiment(
+    command: str,
+    source: Any,
+    overrides: Overrides,
+    text: str | Sequence[str] | None,
+    label: str | None,
+    test: str | os.PathLike | None = None,
+    preset: str | None = None,
+) -> tuple[Settings, Any]:
+    """The settings that every variant starts from, and the command's own section."""
+    name = os.fspath(source) if is_named(source) else None
+    if command == "compare" and not (name and find_recipe(name)):  # the default preset's settings would leak into all
+        settings = merge({"data": {"source": name}}, parse_overrides(overrides))
+    else:
+        settings = load_settings(name, overrides, preset)
+    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
+    settings = merge(settings, {"data": {key: value for key, value in data.items() if value is not None}})
+    return {key: value for key, value in settings.items() if key not in COMMANDS}, settings.get(command)
+
+
+def is_named(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def variant(base: Settings, changes: Settings) -> Recipe:
+    """`changes` over `base`. Those of base's model keys that the new kind does not have are left out."""
+    if "data" in changes:
+        raise NewsclfError("Every model must meet the same rows, so `data` keys cannot vary. Set them for the recipe.")
+    if isinstance(base.get("model"), dict) and isinstance(changes.get("model"), dict) and "kind" in changes["model"]:
+        base = base | {"model": suited(base["model"], changes["model"]["kind"])}
+    return build_recipe(merge(base, changes))
+
+
+def suited(model: Settings, kind: Any = DEFAULT_KIND) -> Settings:
+    known = KINDS[str(kind)].model_fields if str(kind) in KINDS else model
+    return {key: value for key, value in model.items() if key in known}
+
+
+def flattened(settings: Mapping[Any, Any], leaves: Sequence[str] = ()) -> dict[str, Any]:
+    """`{model: {kind: cnn}}` as `{model.kind: cnn}`. Keys already dotted, and those in `leaves`, keep their value."""
+    flat = {}
+    for name, value in settings.items():
+        is_section = isinstance(value, dict) and "." not in str(name) and name not in leaves
+        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if is_section else {str(name): value}
+    return flat
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, NewsclfError) else f"{type(error).__name__}: {error}"
+
+
+@dataclass
+class Results:
+    """A results folder. It lists each file that it is given, and only listed files are ever replaced or removed."""
+
+    path: Path
+    state: dict[str, Any]
+    resume: bool
+
+    @property
+    def scratch(self) -> Path:
+        """For work under way. It is kept until the next record."""
+        return self.path / PROGRESS / "scratch"
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        return self.state["records"]
+
+    def start(self, fingerprint: str) -> None:
+        """Keep the finished work if resuming the same recipes and data, and otherwise drop it."""
+        if self.resume and self.state["fingerprint"] == fingerprint:
+            return
+        if self.resume and self.records:
+            raise NewsclfError(
+                f"Cannot resume {self.path}: the recipe or the data changed since it began. "
+                "Restore them, or pass --overwrite in place of --resume to start afresh."
+            )
+        self.state |= {"fingerprint": None, "records": []}
+        self._save()
+        for path in (self.path / name for name in self.state["files"]):
+            if path.resolve().is_relative_to(self.path.resolve()):
+                path.unlink(missing_ok=True)
+                if path.parent != self.path and path.parent.is_dir() and not any(path.parent.iterdir()):
+                    path.parent.rmdir()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.state |= {"fingerprint": fingerprint, "files": []}
+        self._save()
+
+    def record(self, record: dict[str, Any]) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.records.append(record)
+        self._save()
+
+    def reserve(self, name: str) -> Path:
+        """Where to write one of the results."""
+        path = self.path / name
+        if name not in self.state["files"]:
+            if path.exists():
+                raise NewsclfError(f"{path} is in the way, and newsclf did not write it. Move it, and pass --resume.")
+            self.state["files"].append(name)
+            self._save()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def _save(self) -> None:
+        draft = self.path / PROGRESS / "draft.json"
+        draft.write_text(json.dumps(self.state))
+        draft.replace(draft.with_name("state.json"))
+
+
+@contextmanager
+def open_results(
+    command: str, source: Any, out: str | os.PathLike | None, *, resume: bool, overwrite: bool
+) -> Iterator[Results]:
+    """Hold `out`, by default a new folder under `runs/`, for one command."""
+    if out is None and resume:
+        raise NewsclfError(f"--resume needs the --out of the `{command}` to continue.")
+    name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if is_named(source) else "data"
+    path = Path(out or new_run_folder(f"{name}-{command}")).expanduser()
+    progress, was_there = path / PROGRESS, path.exists()
+    if was_there and not progress.is_dir() and (not path.is_dir() or any(path.iterdir())):
+        raise NewsclfError(f"{path} is not an empty folder, nor one that `{command}` made. Choose another --out.")
+    progress.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(progress / "lock", blocking=False).acquire()
+    except Timeout:
+        raise NewsclfError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
+    with lock:
+        state: dict[str, Any] = {"command": command, "fingerprint": None, "records": [], "files": []}
+        if (progress / "state.json").exists():
+            state = json.loads((progress / "state.json").read_text())
+        if state["command"] != command:
+            raise NewsclfError(f"{path} holds the results of `{state['command']}`. Choose another --out.")
+        if state["records"] and not (resume or overwrite):
+            raise NewsclfError(
+                f"{path} holds earlier results. Pass --resume to continue, or --overwrite to replace them."
+            )
+        results = Results(path, state, resume)
+        try:
+            yield results
+        finally:
+            if not (state["records"] or state["files"] or any(results.scratch.rglob("checkpoint-*"))):
+                shutil.rmtree(progress, ignore_errors=True)  # nothing is worth keeping, so a second try needs no flag
+                if not was_there and not any(path.iterdir()):
+                    path.rmdir()

@@ -1,0 +1,166 @@
+"""`newsclf.tune`: a search over recipe keys, scored on validation or by cross-validation, and never on test."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from newsclf.console import note
+from newsclf.downloads import HubUnavailable
+from newsclf.errors import NewsclfError, require
+from newsclf.recipe.loading import Overrides, parse_overrides
+from newsclf.recipe.schema import Recipe, build_recipe, merge
+from newsclf.training.experiments import describe, is_named, open_results, read_experiment, variant
+from newsclf.training.run import _fingerprint, offering_local_copies, read_corpus, resolved_recipe
+from newsclf.training.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
+
+if TYPE_CHECKING:
+    from newsclf.evaluation.trials import Trial
+    from newsclf.training.materials import Materials
+
+RANDOM_START = 6  # trials, before TPE has enough to go on
+TPE_DRAWS, RANDOM_DRAWS = 5, 500  # tries at a setting that is not a repeat
+MOST_FAILURES = 5  # before any success
+
+
+@dataclass(frozen=True)
+class Search:
+    path: Path
+    metric: str
+    trials: "list[Trial]"  # the best first, and those that failed last
+    recipe: Recipe  # the winner, which is also in `recipe_path`
+    recipe_path: Path
+
+
+def tune(
+    source: Any,
+    overrides: Overrides = (),
+    *,
+    out: str | os.PathLike | None = None,
+    preset: str | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Search:
+    """Search the recipe's `tune.space`, or else the usual settings of its kind, and write the winner in `out`.
+
+    `source` and `overrides` are as for `train`. `{"tune.trials": 10}` sets the budget, which may grow on `resume`.
+    """
+    require("optuna", "tune")
+    base, section = read_experiment("tune", source, overrides, text, label, preset=preset)
+    recipe = build_recipe(base)
+    spec, space = read_search(base, recipe, section)
+    with (
+        open_results("tune", source, out, resume=resume, overwrite=overwrite) as results,
+        offering_local_copies(recipe),
+    ):
+        from newsclf.data.corpus import folds
+        from newsclf.evaluation.trials import Trial, ranked, render_search, write_trials
+        from newsclf.training.materials import Materials
+
+        # A test file is not opened. Test rows in the source itself are set aside, so the split is that of `train`.
+        untested = build_recipe(merge(base, {"data": {"test": None, "test_share": 0}})) if recipe.data.test else recipe
+        corpus = read_corpus(untested, None if is_named(source) else source)
+        corpus.splits.pop("test", None)
+        parts = [Materials(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
+        metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
+        question = (_fingerprint(recipe, corpus), spec.method, metric, spec.folds, space)
+        results.start(hashlib.sha256(repr(question).encode()).hexdigest())
+
+        trials = [Trial(**record) for record in results.records]
+        note(f"Resuming after trial {len(trials)}." if trials else f"Searching {', '.join(space)}.")
+        while _may_go_on(spec, trials):
+            settings = (not trials and own_settings(recipe, space)) or _propose(spec, space, trials, recipe.seed)
+            if settings is None:
+                note("No untried setting is left.")
+                break
+            number, started, scores, error = len(trials) + 1, time.perf_counter(), [], None
+            note(f"\nTrial {number}: " + " ".join(f"{k}={json.dumps(v)}" for k, v in applicable(settings).items()))
+            try:
+                tried = variant(base, parse_overrides(applicable(settings)))
+                scores = [_score(tried, part, metric, results.scratch) for part in parts]
+                note(f"Validation {metric} {statistics.fmean(scores):.2%}.")
+            except (HubUnavailable, OSError):
+                raise  # not the settings' fault
+            except Exception as failure:
+                note(f"It failed. {(error := describe(failure))}")
+            trials.append(Trial(number, settings, scores, round(time.perf_counter() - started, 2), error))
+            results.record(dataclasses.asdict(trials[-1]))
+        best = ranked(trials)[0]
+        if best.error:
+            results.records.clear()
+            raise NewsclfError(f"Every trial failed. The first said: {best.error}")
+        winner, path = variant(base, parse_overrides(applicable(best.settings))), results.reserve("best.yaml")
+        path.write_text(resolved_recipe(winner, corpus), encoding="utf-8")
+        shown = [dataclasses.replace(trial, settings=applicable(trial.settings)) for trial in ranked(trials)]
+        write_trials(results.reserve("trials.csv"), shown, list(space), metric)
+        page = render_search(results.path.resolve().name, shown, list(space), metric)
+        results.reserve("report.html").write_text(page, encoding="utf-8")
+    return Search(results.path, metric, shown, winner, path)
+
+
+def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:
+    if len(trials) >= MOST_FAILURES and all(trial.error for trial in trials):
+        return False
+    in_time = spec.seconds is None or sum(trial.seconds for trial in trials) < spec.seconds
+    return in_time and (spec.trials is None or len(trials) < spec.trials)
+
+
+def _score(recipe: Recipe, materials: "Materials", metric: str, scratch: Path) -> float:
+    from newsclf.training.building import build_model
+
+    shutil.rmtree(scratch, ignore_errors=True)  # another fold's checkpoints must not be resumed
+    unrefitted = recipe.model_copy(update={"training": recipe.training.model_copy(update={"refit": False})})
+    built = build_model(unrefitted, materials, scratch / "model", scratch / "checkpoints", test=False)
+    return built.classifier.metrics["validation"][metric]
+
+
+def _propose(spec: TuneSpec, space: Space, trials: "list[Trial]", seed: int) -> dict[str, Any] | None:
+    """Untried settings. They depend only on the trials so far, so a resumed search goes as an unbroken one would."""
+    import numpy as np
+    import optuna
+
+    distributions = {key: _distribution(dimension) for key, dimension in space.items()}
+    choices = {key: dimension for key, dimension in space.items() if isinstance(dimension, list)}
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize")
+    optuna.logging.set_verbosity(verbosity)
+    for trial in trials:
+        params = {k: choices[k].index(value) if k in choices else value for k, value in trial.settings.items()}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=trial.score or 0))
+    seed = int(np.random.SeedSequence([seed, len(trials)]).generate_state(1)[0])
+    samplers = (
+        [optuna.samplers.TPESampler(n_startup_trials=RANDOM_START, seed=seed)] * TPE_DRAWS * (spec.method == "tpe")
+    )
+    tried = [applicable(trial.settings) for trial in trials]
+    for study.sampler in itertools.chain(samplers, [optuna.samplers.RandomSampler(seed)] * RANDOM_DRAWS):
+        drawn = study.ask(distributions).params
+        settings = {k: choices[k][drawn[k]] if k in choices else _rounded(drawn[k], space[k]) for k in space}
+        if applicable(settings) not in tried:
+            return settings
+    return None
+
+
+def _distribution(dimension: Range | list[Any]) -> Any:
+    from optuna import distributions
+
+    if isinstance(dimension, list):  # by number, since Optuna's choices cannot be lists
+        return distributions.CategoricalDistribution(range(len(dimension)))
+    if isinstance(dimension.low, int) and isinstance(dimension.high, int):
+        return distributions.IntDistribution(dimension.low, dimension.high, log=dimension.log)
+    return distributions.FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+
+
+def _rounded(value: float, within: Any) -> float:
+    """Three digits are all that a search can tell apart, and they read better in a recipe."""
+    return value if isinstance(value, int) else min(max(float(f"{value:.3g}"), within.low), within.high)
