@@ -4,6 +4,8 @@ import os
 import signal
 import tempfile
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from newsclf.app.models import open_models, sample_model
@@ -45,4 +47,7 @@ def launch(models: list[str], *, host: str = "127.0.0.1", port: int | None = Non
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
         note(f"Serving {', '.join(served)} at {url} (Ctrl+C stops it).")
-        page.block_thread()
+        with suppress(KeyboardInterrupt):  # Gradio's own wait would let each open page hold up the exit
+            while page.is_running:
+                time.sleep(0.2)
+        page.close(verbose=False)

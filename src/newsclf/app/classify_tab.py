@@ -28,7 +28,8 @@ def build(shelf: Shelf) -> None:
         with gr.Column(scale=2, min_width=300):
             text = gr.Textbox(first, label="Text", placeholder="Paste an article", lines=8, max_lines=16)
             button = gr.Button("Classify", variant="primary")
-            with gr.Row(elem_classes="nc-examples"):
+            html(render("hint", "Or try an example:"))
+            with gr.Row():
                 buttons = {gr.Button(caption, size="sm", min_width=140): each for caption, each in examples.items()}
         with gr.Column(scale=3, min_width=300):
             result = html(show(first, {}), elem_id="verdicts")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # A caption, the labels that it suits, and the text.
 NEWS = [
     (
-        "Chip maker's results",
+        "Record quarter",
         r"business|econom|financ",
         "Chip maker's shares jump after record quarter. Profit rose by a third as demand for its new processors "
         "beat forecasts, and the company told investors that it would raise its dividend.",

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, Shelf, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.plots import confusion_figure, curves_figure, reliability_figure
@@ -15,9 +15,9 @@ from newsclf.inference.classifier import Classifier
 def build(shelf: Shelf, tab: gr.Tab) -> None:
     summary = html(elem_id="model-summary")
     with gr.Row():
-        confusion = gr.Plot(label="Confusion matrix", visible=False, min_width=300)
-        reliability = gr.Plot(label="Can the scores be trusted?", visible=False, min_width=300)
-    curves = gr.Plot(label="Training curves", visible=False)
+        confusion = chart("Confusion matrix")
+        reliability = chart("Can the scores be trusted?")
+    curves = chart("Training curves")
     classes = html()
 
     def describe(own: Models, name: str) -> tuple[Any, ...]:
@@ -25,7 +25,7 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
         try:
             metrics = classifier.metrics
         except NewsclfError:
-            return render("hint", "This model came without its metrics."), "", *(_chart(None) for _ in range(3))
+            return render("hint", "This model came without its metrics."), "", *(show_figure(None) for _ in range(3))
         split = "test" if "test" in metrics else "validation"
         scored, history = metrics[split], metrics.get("history")
         rows = [
@@ -35,17 +35,13 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
         return (
             _summary(classifier, split),
             render("classes", rows),
-            _chart("confusion_matrix" in scored and confusion_figure(scored)),
-            _chart(reliability_figure(scored)),
-            _chart(history and curves_figure({name: history})),
+            show_figure(confusion_figure(scored) if "confusion_matrix" in scored else None),
+            show_figure(reliability_figure(scored)),
+            show_figure(curves_figure({name: history}) if history else None),
         )
 
     outputs = [summary, classes, confusion, reliability, curves]
     gr.on([tab.select, shelf.choice.input], describe, shelf.inputs, outputs, trigger_mode="always_last", **PRIVATE)
-
-
-def _chart(figure: Any) -> dict[str, Any]:
-    return gr.update(value=figure or None, visible=bool(figure))
 
 
 def _summary(classifier: Classifier, split: str) -> str:

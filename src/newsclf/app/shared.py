@@ -31,3 +31,12 @@ class Shelf:
 
 def html(value: str = "", **options: Any) -> gr.HTML:
     return gr.HTML(value, apply_default_css=False, js_on_load=None, **options)
+
+
+def chart(title: str) -> gr.Plot:
+    """Hidden until `show_figure` fills it: the browser fetches Plotly only then."""
+    return gr.Plot(label=title, visible=False, min_width=300, elem_classes="nc-chart")
+
+
+def show_figure(figure: Any) -> dict[str, Any]:
+    return gr.update(value=figure, visible=figure is not None)

@@ -92,8 +92,11 @@ def _offer_columns(path: str | None) -> tuple[Any, Any, str]:
             label = find_label_column(batch)
         with suppress(NewsclfError):
             text = find_text_columns(batch, label=label)
-        advice = "Check the columns, then start." if text and label else "Choose the text and label columns."
-        message = preview(batch) + render("hint", advice)
+        message = (
+            preview(batch)
+            if text and label
+            else render("problem", "Choose the text and label columns.") + preview(batch)
+        )
     return gr.update(choices=names, value=text), gr.update(choices=names, value=label), message
 
 

@@ -10,7 +10,7 @@ from newsclf.data.reading import read_batches
 from newsclf.errors import NewsclfError
 
 MAX_UPLOAD_MB = 200
-FORMATS = f"CSV, TSV, Excel, JSON, Parquet or text, up to {MAX_UPLOAD_MB} MB"
+FORMATS = f"CSV, Excel, JSON, Parquet… up to {MAX_UPLOAD_MB} MB"
 
 
 def uploaded_file(upload: str | None) -> Path:

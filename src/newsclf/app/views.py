@@ -11,8 +11,8 @@ from newsclf.data.names import counted
 from newsclf.inference.explanation import Explanation
 
 SHOWN_CHARACTERS = 40_000
-FAINTEST_MARK = 0.08  # of the weightiest word
-PREVIEW_ROWS, PREVIEW_COLUMNS, CELL_CHARACTERS = 5, 12, 240
+FAINTEST_MARK = 0.12  # of the weightiest word
+PREVIEW_ROWS, PREVIEW_COLUMNS, CELL_CHARACTERS = 5, 12, 160
 
 
 def shorten(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, Shelf, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.maps import pca_figure, telling_words, tsne_figure
@@ -25,7 +25,7 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
             view = gr.Radio(list(MAPS), value=next(iter(MAPS)), label="Map")
             nearest = html(elem_id="nearest")
         with gr.Column(scale=3, min_width=300):
-            chart = gr.Plot(label="Each word in the colour of its label", visible=False)
+            picture = chart("Each word in the colour of its label")
 
     def list_nearest(typed: str | None, measure: str, own: Models, name: str) -> str:
         classifier = shelf.pick(own, name)
@@ -40,15 +40,15 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
 
     def draw_map(typed: str | None, kind: str, own: Models, name: str) -> dict[str, Any]:
         if (vectors := _vectors(shelf.pick(own, name))) is None or not vectors.words:
-            return gr.update(value=None, visible=False)
+            return show_figure(None)
         try:
-            return gr.update(value=_map(vectors, kind, _tidied(typed)), visible=True)
+            return show_figure(_map(vectors, kind, _tidied(typed)))
         except NewsclfError:  # an unknown word, which the list reports
-            return gr.update(value=_map(vectors, kind, ""), visible=True)
+            return show_figure(_map(vectors, kind, ""))
 
     changes, options = [tab.select, shelf.choice.input, word.submit], {"trigger_mode": "always_last", **PRIVATE}
     gr.on([*changes, distance.input], list_nearest, [word, distance, *shelf.inputs], nearest, **options)
-    gr.on([*changes, view.input], draw_map, [word, view, *shelf.inputs], chart, concurrency_limit=1, **options)
+    gr.on([*changes, view.input], draw_map, [word, view, *shelf.inputs], picture, concurrency_limit=1, **options)
 
 
 def _tidied(typed: str | None) -> str:

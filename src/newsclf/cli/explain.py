@@ -30,7 +30,7 @@ def explain(
             text = b"".join(streams.text_blocks(stream)).decode()
     found = classifier.explain(text, label=label)
     if not found.complete:
-        note("The text is long for this model, so only its most telling passages were weighed.")
+        note("There was time to weigh only the most telling part of this text.")
     if as_json:
         words = [word._asdict() for word in found.words]
         result = {"label": found.label, "score": round(found.score, 6), "complete": found.complete, "words": words}

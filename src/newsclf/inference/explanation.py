@@ -20,6 +20,7 @@ SECONDS = 3.0
 MOST_CHARACTERS = 200_000
 PASSAGE_WORDS = 64  # weighed together. The cost then grows with a text's length, not with its square
 PAIRS_A_ROUND, FEWEST_ROUNDS, MOST_ROUNDS = 16, 12, 48
+RIDGE = 4  # keeps the weights sane when time allows no more pairs than there are words
 LONGEST_WORD, LONGEST_GAP = 100, 12  # characters that are kept in the scored variants
 
 _LETTERS = rf"[\p{{L}}\p{{M}}\p{{N}}\x{{200C}}&&[^\p{{Han}}{UNSPACED}]]+"
@@ -75,14 +76,16 @@ def explain(classifier: "Classifier", text: str, *, label: str | None = None) ->
     passages = _passages_read(classifier, head, spans)
     leads = lead([head[spans[part[0]][0] : spans[part[-1]][1]] for part in passages]) if passages else np.zeros(0)
     rounds = max(FEWEST_ROUNDS, MOST_ROUNDS // max(1, len(passages)))
-    weights, waiting = np.zeros(len(spans)), [passages[number] for number in np.argsort(leads)]
-    while waiting:  # the passages that speak most for the label come first, in case time runs out
-        passage = waiting.pop()
-        weights[passage] = _weigh(lead, _pieces(head, spans, passage), rounds, deadline)
-        if time.monotonic() > deadline:
+    weights, complete = np.zeros(len(spans)), len(head) == len(text)
+    # The passages that speak most for the label come first, in case time runs out.
+    for rank, passage in enumerate(passages[number] for number in np.argsort(-leads, kind="stable")):
+        if rank and time.monotonic() > deadline:
+            complete = False
             break
+        found, settled = _weigh(lead, _pieces(head, spans, passage), rounds, deadline)
+        weights[passage] = found if settled or not rank else 0  # a rough answer is only better than none
+        complete &= settled
     words = [Word(text[a:b], weight, a, b) for (a, b), weight in zip(spans, weights.round(4).tolist(), strict=True)]
-    complete = not waiting and len(head) == len(text)
     return Explanation(text, classifier.labels[target], float(probabilities[target]), words, complete)
 
 
@@ -122,8 +125,11 @@ def _pieces(text: str, spans: list[Span], passage: np.ndarray) -> np.ndarray:
     return np.array(pieces, object)
 
 
-def _weigh(lead: Lead, pieces: np.ndarray, rounds: int, deadline: float) -> np.ndarray:
-    """Least-squares Banzhaf values. Leaving out one word at a time would miss words that stand in for each other."""
+def _weigh(lead: Lead, pieces: np.ndarray, rounds: int, deadline: float) -> tuple[np.ndarray, bool]:
+    """Least-squares Banzhaf values, and whether there was time to settle them.
+
+    Leaving out one word at a time would miss words that stand in for each other.
+    """
     random, count = np.random.default_rng(0), len(pieces) // 2
     signs, differences = [], []
     for _ in range(rounds):
@@ -136,4 +142,6 @@ def _weigh(lead: Lead, pieces: np.ndarray, rounds: int, deadline: float) -> np.n
         differences.append(kept - others)
         if time.monotonic() > deadline:
             break
-    return np.linalg.lstsq(np.concatenate(signs), np.concatenate(differences))[0]
+    design = np.concatenate(signs)
+    weights = np.linalg.solve(design.T @ design + RIDGE * np.eye(count), design.T @ np.concatenate(differences))
+    return weights, len(design) >= 2 * count

@@ -1,0 +1,132 @@
+"""The app as a Space serves it, over HTTP."""
+
+import json
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+from serving import serving
+from toy import EXAMPLES, python, toy_rows
+
+import newsclf
+
+LAUNCH = "import sys, newsclf.app; newsclf.app.launch(sys.argv[1:], in_space=True)"
+
+
+@pytest.fixture(scope="module")
+def server(trained, tmp_path_factory):
+    models = trained("cnn"), trained("logistic", True)
+    with serving(tmp_path_factory.mktemp("space"), "-X", "importtime", "-c", LAUNCH, *models) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    return Client(server.url, verbose=False, analytics_enabled=False)
+
+
+def act(client, name, *values):
+    """What the page gets back for one of its own events, as text."""
+    index = next(event["id"] for event in client.config["dependencies"] if event["api_name"] == name)
+    session, api = {"session_hash": "page"}, f"{client.src}gradio_api/queue"
+    httpx.post(f"{api}/join", json={"data": values, "fn_index": index, **session}).raise_for_status()
+    lines = httpx.get(f"{api}/data", params=session, timeout=60).text.split("\n")
+    return json.dumps(next(json.loads(line[5:])["output"] for line in lines if '"process_completed"' in line))
+
+
+def upload(server, name, content):
+    return httpx.post(f"{server.url}gradio_api/upload", files={"files": (name, content)}).json()[0]
+
+
+def file_data(path):
+    return {"path": str(path), "meta": {"_type": "gradio.FileData"}}
+
+
+def test_classify_agrees_with_the_model_on_any_text(client, trained):
+    model = newsclf.load(trained("cnn"))
+    for text in ("", "   ", "😀", "<script>{{ x }}", "goal " * 1000, EXAMPLES["Science"] * 400):
+        answer, expected = client.predict(text, api_name="/classify"), model.predict_proba(text)[0]
+        assert answer["label"] == model.predict(text)[0]
+        assert answer["score"] == pytest.approx(expected.max(), abs=1e-5)
+        found = {each["label"]: each["confidence"] for each in answer["confidences"]}
+        assert found == pytest.approx(dict(zip(model.labels, expected, strict=True)), abs=1e-5)
+
+
+def test_each_model_has_an_endpoint_and_nothing_else_is_offered(client):
+    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/classify", "/classify_2"}
+    answer = client.predict("cricket goal striker league, bank shares profit merger", api_name="/classify_2")
+    assert sorted(answer["labels"]) == ["Business", "Sports"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a" * 1_000_001, "limit of 1,000,000"), (["a"], "one text")], ids=[0, 1]
+)
+def test_classify_refuses(client, text, message):
+    with pytest.raises(AppError, match=message):
+        client.predict(text, api_name="/classify")
+
+
+def test_twenty_clients_at_once_get_their_own_answers(server, trained):
+    texts, model = [text for text, _ in toy_rows(40, seed=3)], newsclf.load(trained("cnn"))
+
+    def visit(number):
+        visitor = Client(server.url, verbose=False, analytics_enabled=False)
+        return [visitor.predict(text, api_name="/classify") for text in texts[2 * number : 2 * number + 2]]
+
+    with ThreadPoolExecutor(20) as pool:
+        answers = [answer for pair in pool.map(visit, range(20)) for answer in pair]
+    assert [answer["label"] for answer in answers] == model.predict(texts)
+    assert [answer["score"] for answer in answers] == pytest.approx(model.predict_proba(texts).max(1), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id;Text\r\n001;goal café\r\nNA;bank\r\n".encode("utf-16"), "Labels of 2 rows"),
+        (b"id,text\n1,goal\n2,bank\n3,too,many\n4,orbit\n", "rows.csv: Line 4"),
+        (b"id,text\n", "rows.csv has no rows"),
+    ],
+    ids=["utf-16", "ragged", "empty"],
+)
+def test_files_are_read_or_refused_by_their_own_name(server, client, content, expected):
+    path = upload(server, "rows.csv", content)
+    guessed = json.loads(act(client, "receive", file_data(path), None, "model"))["data"][0]["value"]
+    assert expected in act(client, "label_rows", file_data(path), guessed, 0, ".csv", None, "model")
+
+
+def test_only_the_visitors_own_upload_is_read(server, client, trained):
+    theirs = Path(upload(server, "private.csv", b"text\nconfidential goal\n"))
+    for path in (theirs.parent, theirs.parents[1], theirs.with_name("privat.csv")):
+        assert "no longer here" in act(client, "label_rows", file_data(path), [], 0, ".csv", None, "model")
+    assert "data" not in json.loads(act(client, "label_rows", file_data(server.log), [], 0, ".csv", None, "model"))
+    assert "not addresses" in act(client, "receive", file_data(f"{server.url}config"), None, "model")
+    for path in (server.log, trained("cnn") / "config.json", theirs.parents[1]):
+        assert httpx.get(f"{server.url}gradio_api/file={path}").status_code == 403
+
+
+def test_a_space_has_no_train_tab_local_path_or_heavy_import(server, client, trained):
+    tabs = [each["props"]["label"] for each in client.config["components"] if each["type"] == "tabitem"]
+    assert tabs == ["Classify", "File", "Model", "Words"]
+    assert not client.config["analytics_enabled"]
+    assert client.config["max_file_size"] == 200 * 2**20
+    assert str(trained("cnn").parent) not in httpx.get(server.url).text
+    assert "Macro F1" in act(client, "describe", None, "model")
+    assert "Micro F1" in act(client, "describe", None, "model (2)")
+    assert "Nearest to" in act(client, "list_nearest", "goal", "cosine", None, "model")
+    assert "no word vectors" in act(client, "list_nearest", "goal", "cosine", None, "model (2)")
+    assert "scatter" in act(client, "draw_map", "", "2D (PCA)", None, "model")
+    imported = set(re.findall(r"\| +(\w+)$", server.log.read_text(), re.MULTILINE))
+    assert "gradio" in imported
+    assert not imported & {"torch", "transformers", "datasets"}
+
+
+def test_a_busy_port_is_one_short_message(trained):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        result = python("-m", "newsclf", "demo", trained("cnn"), "--port", busy.getsockname()[1])
+    assert result.returncode == 2
+    assert "Choose another --port" in result.stderr and "Traceback" not in result.stderr
