@@ -1,0 +1,144 @@
+"""Exporting a model to ONNX, with a tokenizer that needs only `tokenizers`. An export is checked before it is kept."""
+
+import json
+import os
+import random
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from newsclf.console import progress, quiet_libraries
+from newsclf.errors import NewsclfError, require
+from newsclf.inference.classifier import load
+from newsclf.inference.folder import CONFIG, Folder
+from newsclf.inference.runtimes import runs_in_torch
+
+GRAPH = "model.onnx"
+INPUTS = ["input_ids", "attention_mask"]
+OPSET = 18
+TOLERANCE = 1e-3  # in logits
+TRACED_LENGTHS = [30, 11]  # in words; unequal, so that the trace takes the path that masks padding
+CHECKED_LENGTHS = [[0], [1], [2, 0, 7, 60, 3], [1500, 25]]
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    largest_difference: float  # between the logits of ONNX Runtime and of torch
+
+
+def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool = False) -> Export:
+    """Write model.onnx, from `input_ids` and `attention_mask` of any shape to `logits`, and its tokenizer and labels."""
+    require("onnx", "onnx")
+    require("onnxruntime", "onnx")
+    out = Path(out).expanduser()
+    _check_free(out, overwrite)
+    folder = load(model).folder
+    if not runs_in_torch(folder.config):
+        what = "is a forest" if folder.config.get("forest") else "reads statistics of the raw text"
+        raise NewsclfError(
+            f"'{folder.name}' {what}, which ONNX export does not cover. Run it with newsclf.load, "
+            "or train a kind that exports, such as model.kind=logistic without model.statistics."
+        )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".newsclf-", dir=out if out.is_dir() else out.parent) as scratch:
+        with progress("Exporting"), quiet_libraries():
+            difference = _write_checked(folder, Path(scratch))
+        out.mkdir(exist_ok=True)
+        for path in Path(scratch).iterdir():
+            path.replace(out / path.name)
+    return Export(out, difference)
+
+
+def _check_free(out: Path, overwrite: bool) -> None:
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    if not ((out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()):
+        raise NewsclfError(f"{out} is not an empty folder, nor an earlier export. Choose another --out.")
+    if not overwrite:
+        raise NewsclfError(f"{out} already holds an export. Pass --overwrite, or choose another --out.")
+
+
+def _write_checked(folder: Folder, out: Path) -> float:
+    import onnxruntime
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    model = AutoModelForSequenceClassification.from_pretrained(
+        folder.path, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, attn_implementation="eager"
+    )
+    tokenizer = AutoTokenizer.from_pretrained(folder.path, trust_remote_code=False)
+
+    class Logits(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+            return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+
+    def encoded(texts: list[str]) -> tuple[torch.Tensor, ...]:
+        batch = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+        return tuple(batch[name].long() for name in INPUTS)
+
+    module, plain_tokenizer = Logits().eval(), _write_tokenizer(folder, tokenizer, out)
+    _write_labels(folder, out)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the check below answers the tracer's doubts
+        torch.onnx.export(
+            module,
+            encoded(_texts(folder, TRACED_LENGTHS)),
+            out / GRAPH,
+            input_names=INPUTS,
+            output_names=["logits"],
+            dynamic_axes={**{name: {0: "batch", 1: "tokens"} for name in INPUTS}, "logits": {0: "batch"}},
+            opset_version=OPSET,
+            dynamo=False,  # torch.export takes minutes over the n-gram search, where tracing takes a second
+        )
+        session = onnxruntime.InferenceSession(out / GRAPH, providers=["CPUExecutionProvider"])
+        differences = []
+        for texts in (_texts(folder, lengths) for lengths in CHECKED_LENGTHS):
+            rows = plain_tokenizer.encode_batch(texts)
+            arrays = np.array([[row.ids for row in rows], [row.attention_mask for row in rows]], np.int64)
+            (logits,) = session.run(None, dict(zip(INPUTS, arrays, strict=True)))
+            differences.append(np.abs(logits - module(*encoded(texts)).numpy()).max())
+    difference = float(np.max(differences))
+    if not difference <= TOLERANCE:  # NaN fails too
+        raise NewsclfError(
+            f"The ONNX graph's logits differ from torch's by {difference:.2g}, so it was not kept. "
+            f"Run '{folder.name}' with newsclf.load or pipeline()."
+        )
+    return difference
+
+
+def _write_tokenizer(folder: Folder, tokenizer: Any, out: Path) -> Tokenizer:
+    """The model's tokenizer, set to pad and to cut, so that a batch of its output goes straight into the graph."""
+    plain = Tokenizer.from_str(folder.tokenizer.to_str())
+    plain.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
+    plain.enable_truncation(tokenizer.model_max_length)
+    plain.save(str(out / "tokenizer.json"), pretty=False)
+    _write_json(
+        out / "tokenizer_config.json", folder.read_json("tokenizer_config.json") | {"model_input_names": INPUTS}
+    )
+    return Tokenizer.from_file(str(out / "tokenizer.json"))
+
+
+def _write_labels(folder: Folder, out: Path) -> None:
+    labels = {key: folder.config[key] for key in ("id2label", "label2id", "problem_type")}
+    choosing = {key: value for key, value in folder.config["newsclf"].items() if key in ("thresholds", "at_least_one")}
+    _write_json(out / CONFIG, {"exported_by": "newsclf", **labels, **choosing})
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _texts(folder: Folder, lengths: list[int]) -> list[str]:
+    """Texts of so many words from the model's own vocabulary, in sentences."""
+    words = sorted(token for token in folder.tokenizer.get_vocab() if token.isalnum())
+    drawn = random.Random(0)
+    return [" ".join(drawn.choice(words or ["a"]) + "." * (drawn.random() < 0.1) for _ in range(n)) for n in lengths]

@@ -1,0 +1,117 @@
+"""Loading a model: by `pipeline()` where newsclf is absent, and by `newsclf.load`, which runs none of its code."""
+
+import json
+import pickle
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from clean_environment import PYTHON, install
+from hub_stand_in import WRITE_TOKEN, HubStandIn
+from toy import EXAMPLES, TOPICS
+
+import newsclf
+from newsclf import models
+from newsclf.hub import push
+from newsclf.inference.folder import CODE_FILES
+from newsclf.inference.onnx import export
+
+TEXTS = [*EXAMPLES.values(), ""]
+WITHOUT_NEWSCLF = """
+import importlib.util, json, sys
+from transformers import pipeline
+assert not importlib.util.find_spec("newsclf") and not importlib.util.find_spec("numba")
+names, texts, snippets = json.loads(sys.argv[1])
+for code in snippets:
+    exec(code, {})
+pipelines = [pipeline("text-classification", model=name, trust_remote_code=True, top_k=None) for name in names]
+print(json.dumps([[{row["label"]: row["score"] for row in rows} for rows in run(texts)] for run in pipelines]))
+"""
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with HubStandIn() as hub:
+        hub.serving_this_process(monkeypatch, tmp_path / "home")
+        yield hub
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_pipeline_needs_only_transformers_and_torch(trained, hub, tmp_path):
+    folders = [trained("cnn"), trained("logistic", multi_label=True), trained("han")]
+    push(folders[0], "owner/news")
+    cards = [files["README.md"].decode() for files in (files_of(folders[1]), hub.repos["model", "owner/news"].files)]
+    snippets = [re.search(r"```python\n(.*?)```", card, re.DOTALL)[1] for card in cards]
+    environment = install(["transformers", "torch"], tmp_path / "site") | hub.environment(tmp_path / "other home")
+    done = subprocess.run(
+        [*PYTHON, "-B", "-c", WITHOUT_NEWSCLF, json.dumps([["owner/news", *map(str, folders[1:])], TEXTS, snippets])],
+        env=environment | {"HF_TOKEN": WRITE_TOKEN},
+        cwd=folders[1],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    local, remote, scores = done.stdout.splitlines()
+    assert (local.count("'label'"), remote.count("'label'")) == (len(TOPICS), 1)
+    for classifier, rows in zip(map(newsclf.load, folders), json.loads(scores), strict=True):
+        found = np.array([[row[label] for label in classifier.labels] for row in rows])
+        assert found == pytest.approx(classifier.predict_proba(TEXTS), abs=0.01)
+
+
+def test_the_saved_code_is_the_packages_own(trained):
+    source = Path(models.__file__).parent
+    assert {path.name for path in source.glob("*.py")} == {*CODE_FILES, "__init__.py", "registration.py"}
+    assert all((trained("cnn") / name).read_bytes() == (source / name).read_bytes() for name in CODE_FILES)
+
+
+def test_load_takes_a_hub_id_and_a_revision(trained, hub):
+    first = push(trained("logistic"), "owner/news").revision
+    push(trained("cnn"), "owner/news")
+    assert newsclf.load("owner/news").kind == "cnn"
+    assert newsclf.load("owner/news", revision=first).kind == "logistic"
+    with pytest.raises(newsclf.NewsclfError, match="no revision 'v9'"):
+        newsclf.load("owner/news", revision="v9")
+
+
+def test_a_private_model_needs_a_login(trained, hub, monkeypatch):
+    push(trained("logistic"), "owner/news")
+    monkeypatch.delenv("HF_TOKEN")
+    with pytest.raises(newsclf.NewsclfError, match="hf auth login"):
+        newsclf.load("owner/news")
+
+
+@pytest.mark.parametrize("kind", ["cnn", "han"])
+def test_a_models_code_is_neither_downloaded_nor_run(trained, hub, tmp_path, kind):
+    folder = shutil.copytree(trained(kind), tmp_path / "model")
+    for name in CODE_FILES:
+        (folder / name).write_text("raise SystemExit('the folder was trusted')")
+    hub.add("model", "others/news", files_of(folder))
+    for model in (folder, "others/news"):
+        assert newsclf.load(model).predict(EXAMPLES.values()) == list(EXAMPLES)
+    assert not any(request.endswith(".py") for request in hub.requests)
+    assert export(folder, tmp_path / "onnx").largest_difference < 1e-4
+
+
+def test_pickled_weights_are_refused_unopened(trained, hub, tmp_path):
+    folder = shutil.copytree(trained("cnn"), tmp_path / "model")
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").write_bytes(pickle.dumps({}))
+    hub.add("model", "others/news", files_of(folder))
+    for model in (folder, "others/news"):
+        with pytest.raises(newsclf.NewsclfError, match="pickled weights are never opened"):
+            newsclf.load(model)
+    assert not any(request.endswith(".bin") for request in hub.requests)
+
+
+def test_another_librarys_remote_code_is_refused(hub):
+    config = {"model_type": "theirs", "auto_map": {"AutoConfig": "theirs.Config"}}
+    hub.add("model", "others/news", {"config.json": json.dumps(config).encode(), "theirs.py": b"raise SystemExit"})
+    with pytest.raises(newsclf.NewsclfError, match="not a model that newsclf saved"):
+        newsclf.load("others/news")
