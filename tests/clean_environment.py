@@ -13,7 +13,7 @@ PYTHON = (sys.executable, "-S")  # without site-packages, and so without the edi
 def install(requirements: list[str], site: Path) -> dict[str, str]:
     """Fill `site`, and return the variables with which PYTHON uses it."""
     site.mkdir(parents=True, exist_ok=True)
-    waiting, seen = [Requirement(line) for line in requirements if line.strip() and not line.startswith("#")], set()
+    waiting, seen = [Requirement(line) for line in requirements], set()
     while waiting:
         wanted = waiting.pop()
         found = importlib.metadata.distribution(wanted.name)
