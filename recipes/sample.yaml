@@ -4,4 +4,4 @@ data:
 embeddings:
   optional: true # where the Hub cannot be reached, start from random vectors
 model:
-  kind: cnn
+  kind: blend

@@ -3,7 +3,7 @@ import functools
 import pandas as pd
 import pytest
 from hypothesis import settings
-from toy import QUICK, toy_rows, write_csv
+from toy import FILLER, QUICK, TOPICS, toy_rows, write_csv
 
 import newsclf
 
@@ -17,12 +17,32 @@ def toy_csv(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def tiny_encoder(tmp_path_factory):
+    """The folder of a stock BERT with random weights, which knows the toy words."""
+    from transformers import BertConfig, BertModel, BertTokenizer, set_seed
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", *FILLER.split(), *" ".join(TOPICS.values()).split()]
+    words += ["quasar", "umpire"]  # words that no toy row has
+    folder = tmp_path_factory.mktemp("encoder")
+    set_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    BertModel(
+        BertConfig(vocab_size=len(words), max_position_embeddings=64, initializer_range=0.15, **sizes)
+    ).save_pretrained(folder)
+    BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, tiny_encoder):
     """`trained(kind, multi_label=False)`: the folder of a toy model, trained once and shared. Do not change it."""
 
     @functools.cache
     def folder(kind, multi_label):
+        extras = {"embeddings.source": tiny_encoder, "training.epochs": 12} if kind == "transformer" else {}
         data = pd.DataFrame(toy_rows(multi_label=multi_label), columns=["text", "label"])
-        return newsclf.train(data, QUICK | {"model.kind": kind}, out=tmp_path_factory.mktemp(kind) / "model").path
+        return newsclf.train(
+            data, QUICK | {"model.kind": kind} | extras, out=tmp_path_factory.mktemp(kind) / "model"
+        ).path
 
     return lambda kind, multi_label=False: folder(kind, multi_label)

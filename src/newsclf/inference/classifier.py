@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from safetensors import SafetensorError
 
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
@@ -40,8 +41,8 @@ class Classifier:
             self._probabilities(*self._score(pack_strings([""]))).reshape(len(self.labels))  # every shape must fit
         except NewsclfError:
             raise
-        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-            raise folder.damaged(f"config.json does not describe its weights ({error})") from None
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError, SafetensorError) as error:
+            raise folder.damaged(f"its files do not fit together ({error})") from None
 
     def __repr__(self) -> str:
         return f"Classifier({self.folder.name!r}, kind={self.kind!r}, labels={self.labels})"

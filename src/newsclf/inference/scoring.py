@@ -18,6 +18,10 @@ Scorer = Callable[[Ragged], tuple[np.ndarray, np.ndarray]]
 
 def open_scorer(folder: Folder) -> Scorer:
     config = folder.config
+    if config["newsclf"]["kind"] == "transformer":
+        from newsclf.inference.transformer import TransformerScorer
+
+        return TransformerScorer(folder.path)
     size = config["vocab_size"]
     if max(folder.tokenizer.get_vocab().values()) >= size or size < 2 or config["max_tokens"] < 1:
         raise folder.damaged("the tokenizer does not belong to these weights")

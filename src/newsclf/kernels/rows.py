@@ -41,6 +41,18 @@ def max_rows(table: np.ndarray, index: np.ndarray, offsets: np.ndarray) -> np.nd
 
 
 @kernel
+def rescale_rows(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, scale: np.ndarray, unit: bool) -> None:
+    """Multiply a sparse matrix's columns by `scale`, in place. With `unit`, each row then has length 1."""
+    for row in range(len(offsets) - 1):
+        entries, squares = values[offsets[row] : offsets[row + 1]], np.float32(0)
+        for entry, column in enumerate(columns[offsets[row] : offsets[row + 1]]):
+            entries[entry] *= scale[np.uint32(column)]
+            squares += entries[entry] * entries[entry]
+        if unit and squares > 0:
+            entries *= np.float32(1) / np.sqrt(squares)
+
+
+@kernel
 def distinct_rows(index: np.ndarray, row_count: int) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique(index, return_inverse=True)` for numbers below `row_count`, without sorting."""
     places = np.zeros(row_count, np.int32)

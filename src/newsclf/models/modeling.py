@@ -13,12 +13,18 @@ from .parts import Network, Ngrams
 from .sequences import compact
 
 
-def classification_loss(logits: Tensor, labels: Tensor, smoothing: float = 0, weights: Tensor | None = None) -> Tensor:
-    """Cross-entropy for class numbers [batch], or binary cross-entropy for indicator rows [batch, labels]."""
+def classification_loss(
+    logits: Tensor, labels: Tensor, smoothing: float = 0, weights: Tensor | None = None, soft: Tensor | None = None
+) -> Tensor:
+    """Cross-entropy for class numbers [batch], or binary cross-entropy for indicator rows [batch, labels].
+
+    `soft` probabilities [batch, labels] are learnt in place of the labels.
+    """
+    wanted = labels if soft is None else soft
     if labels.dim() == 1:
-        losses = functional.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")
+        losses = functional.cross_entropy(logits, wanted, label_smoothing=smoothing, reduction="none")
         return (losses if weights is None else losses * weights[labels]).mean()
-    losses = functional.binary_cross_entropy_with_logits(logits, labels.float(), pos_weight=weights, reduction="none")
+    losses = functional.binary_cross_entropy_with_logits(logits, wanted.float(), pos_weight=weights, reduction="none")
     return losses.sum(1).mean()
 
 

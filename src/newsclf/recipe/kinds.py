@@ -45,6 +45,16 @@ class Svm(NgramSpec):
     c: PositiveFloat = 0.5
 
 
+class WeightedSvm(NgramSpec):
+    min_texts: PositiveInt = 1
+    c: PositiveFloat = 0.75
+    emphasis: Annotated[float, Field(ge=0, le=2)] = 0.35
+    defaults: ClassVar[Defaults] = {
+        "tokenizer": NgramSpec.defaults["tokenizer"] | {"min_count": 1},
+        "training": {"refit": "auto"},
+    }
+
+
 class RandomForest(NgramSpec):
     ngrams: Sizes = Field(default=[1, 1])
     max_features: PositiveInt = 20_000
@@ -73,8 +83,12 @@ class NetworkSpec(ModelSpec):
     channel_dropout: Share = 0.2
     word_dropout: Share = 0.1
 
+    @property
+    def encoder(self) -> str:
+        return self.kind
+
     def encoder_settings(self) -> dict[str, Any]:
-        return self.model_dump(exclude=set(NetworkSpec.model_fields))
+        return self.model_dump(exclude={*NetworkSpec.model_fields, *WeightedSvm.model_fields})
 
 
 class Pool(NetworkSpec):
@@ -86,6 +100,19 @@ class Cnn(NetworkSpec):
     filters: PositiveInt = 128
     widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[3])
     mean_branch: bool = True
+
+
+class Blend(Cnn, WeightedSvm):
+    """A CNN and a weighted SVM, with the keys of both."""
+
+    defaults: ClassVar[Defaults] = {"training": {"refit": "auto"}}
+
+    @property
+    def encoder(self) -> str:
+        return "cnn"
+
+    def linear(self) -> WeightedSvm:
+        return WeightedSvm(**self.model_dump(include=set(WeightedSvm.model_fields)))
 
 
 class DeepCnn(NetworkSpec):
@@ -118,10 +145,18 @@ class Han(NetworkSpec):
     units: PositiveInt = 48
 
 
+class Transformer(ModelSpec):
+    """The encoder that `embeddings.source` names, fine-tuned."""
+
+    dropout: Share = 0
+    defaults: ClassVar[Defaults] = {"tokenizer": {"max_length": 512}, "training": {"learning_rate": 1e-4}}
+
+
 KINDS: dict[str, type[ModelSpec]] = {
     "naive_bayes": NaiveBayes,
     "logistic": Logistic,
     "svm": Svm,
+    "weighted_svm": WeightedSvm,
     "random_forest": RandomForest,
     "xgboost": XGBoost,
     "mlp": Mlp,
@@ -133,4 +168,6 @@ KINDS: dict[str, type[ModelSpec]] = {
     "cnn_lstm": CnnLstm,
     "rcnn": Rcnn,
     "han": Han,
+    "blend": Blend,
+    "transformer": Transformer,
 }

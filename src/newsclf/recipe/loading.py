@@ -14,12 +14,24 @@ from newsclf.errors import NewsclfError, suggest
 from newsclf.recipe.schema import Settings, merge
 
 Overrides = Iterable[str] | Mapping[str, Any]
-PRESETS = ("balanced",)
+PRESETS = ("fast", "balanced", "accurate")
 DEFAULT_PRESET = "balanced"
-PATH_KEYS = (("data", "source"), ("data", "test"), ("embeddings", "source"))
+PATH_KEYS = (
+    ("data", "source"),
+    ("data", "test"),
+    ("data", "unlabelled"),
+    ("embeddings", "source"),
+    ("training", "teacher"),
+)
 # Values that are names, where YAML's reading of `no`, `001` or `a: b` would be wrong.
 VERBATIM_KEYS = {"data.source", "data.test", "data.subset", "data.text", "data.label", "data.classes", "data.names"}
-VERBATIM_KEYS |= {"embeddings.source", "tokenizer.language"}
+VERBATIM_KEYS |= {
+    "data.unlabelled",
+    "embeddings.source",
+    "training.teacher",
+    "training.teacher_labels",
+    "tokenizer.language",
+}
 
 
 def bundled_recipes() -> dict[str, Path]:

@@ -36,6 +36,7 @@ class DataSpec(Section):
     text: Names | None = None
     label: str | None = None
     test: str | None = None
+    unlabelled: str | None = None  # more text, for the teacher to label
     test_share: Share = 0  # held out from train when the source has no test split
     validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None  # None: by the number of rows
     rows: PositiveInt | None = None  # train on a random sample of this many labelled rows
@@ -89,5 +90,7 @@ class TrainingSpec(Section):
     patience: PositiveInt = 3
     class_weights: Literal["none", "sqrt", "balanced"] = "sqrt"
     calibrate: bool = True
-    refit: bool = False  # once settings are fixed, fit again on train plus validation
+    teacher: str | None = None
+    teacher_labels: dict[str, str] = Field(default_factory=dict)  # the teacher's name for a label -> ours
+    refit: bool | Literal["auto"] = False  # once settings are fixed, fit again on train plus validation
     tuned: bool = True  # False trains through the plain torch model

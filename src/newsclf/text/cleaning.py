@@ -35,15 +35,19 @@ OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|[mn]dash|[lg]t") + "
 UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
-def build_normalizer(spec: "TokenizerSpec") -> normalizers.Normalizer:
+def markup_steps(spec: "TokenizerSpec") -> list[normalizers.Normalizer]:
     replacements = {}
     if spec.strip_html:
         replacements |= {TAG: " ", **ENTITIES, OTHER_ENTITY: " "}
     if spec.strip_backslashes:
         replacements[r"\\"] = " "
     replacements |= {"[‘’]": "'", "[“”]": '"'}
+    return [normalizers.Replace(Regex(pattern), content) for pattern, content in replacements.items()]
+
+
+def build_normalizer(spec: "TokenizerSpec") -> normalizers.Normalizer:
     steps = [
-        *(normalizers.Replace(Regex(pattern), content) for pattern, content in replacements.items()),
+        *markup_steps(spec),
         normalizers.NFKC(),
         normalizers.BertNormalizer(
             handle_chinese_chars=False, strip_accents=spec.fold_accents, lowercase=spec.lowercase

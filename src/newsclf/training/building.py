@@ -1,5 +1,6 @@
 """The steps of one run: fit, save, calibrate and measure on validation, perhaps refit, and only then test."""
 
+import shutil
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,17 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from newsclf.console import note
+from newsclf.data.corpus import Corpus
 from newsclf.evaluation.card import write_card
 from newsclf.evaluation.metrics import measure, targets
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.folder import METRICS
 from newsclf.inference.scoring import probability_function
-from newsclf.recipe.kinds import NetworkSpec
+from newsclf.recipe.kinds import NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
 from newsclf.training.materials import Materials
-from newsclf.training.saving import label_settings, save_model, update_config, write_json
+from newsclf.training.saving import label_settings, write_json
+
+SMALL_DATA_ROWS = 20_000
 
 
 class Built(NamedTuple):
@@ -27,35 +31,38 @@ class Built(NamedTuple):
 
 def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints: Path, *, test: bool = True) -> Built:
     """Write a whole model into `folder`. Every figure is measured on the saved model, as users will load it."""
-    started, corpus = time.perf_counter(), materials.corpus
+    started, corpus, data = time.perf_counter(), materials.corpus, recipe.data
     train_truth = targets(corpus.splits["train"])
     counts = train_truth.sum(0) if corpus.schema.multi_label else np.bincount(train_truth)
     priors = prior_logits(counts, len(train_truth), corpus.schema.multi_label)
     settings = label_settings(recipe.model.kind, corpus.schema, priors)
 
-    fitted = fit(recipe, materials, checkpoints / "fit")
-    save_model(fitted, settings, folder)
-    settings |= _fit_on_validation(recipe, materials, load(folder), train_truth)
-    update_config(folder, settings)
+    fitted = _fit(recipe, materials, checkpoints / "fit", None)
+    fitted.save(settings, folder)
     classifier = load(folder)
-    probabilities = {"validation": classifier.predict_proba(materials.texts("validation"))}
+    scores = classifier.raw_scores(materials.texts("validation"))
+    settings |= _fit_on_validation(recipe, corpus, settings, *scores)
+    probabilities = {"validation": probability_function(settings)(*scores)}
 
-    if recipe.training.refit:
+    refit = _refits(recipe, corpus)
+    final = fitted
+    if refit:
         note("Fitting again, on the train and validation rows together.")
-        refitted = fit(
-            _with_best_epoch(recipe, fitted.details), materials.with_validation_rows(), checkpoints / "refit"
+        final = _fit(
+            _with_best_epoch(recipe, fitted.details), materials.with_validation_rows(), checkpoints / "refit", fitted
         )
-        save_model(refitted, settings, folder)
-        classifier = load(folder)
+    shutil.rmtree(folder)  # loaded weights are memory-mapped, so they are never written over
+    final.save(settings, folder)
+    classifier = load(folder)
     seconds = time.perf_counter() - started
     if test and "test" in corpus.splits:
         probabilities["test"] = classifier.predict_proba(materials.texts("test"))
     metrics = {split: measure(classifier, corpus.splits[split], found) for split, found in probabilities.items()}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
-        "refitted_on_train_and_validation": recipe.training.refit,
+        "refitted_on_train_and_validation": refit,
         "training_seconds": round(seconds, 2),
-        "dataset": corpus.hub_id,
+        "dataset": None if data.test or data.test_share or data.classes else corpus.hub_id,  # if its own test split
         "settings": public_settings(recipe),
     }
     write_json(folder / METRICS, metrics | summary | fitted.details)
@@ -65,7 +72,9 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
     """The recipe without anything that could be a path: its sources, and free text passed on to Trainer."""
-    settings = recipe.model_dump(mode="json", exclude={"data": True, "embeddings": {"source", "optional"}})
+    settings = recipe.model_dump(
+        mode="json", exclude={"data": True, "embeddings": {"source", "optional"}, "training": {"teacher"}}
+    )
     for key, value in (recipe.training.model_extra or {}).items():
         if not isinstance(value, int | float):
             del settings["training"][key]
@@ -74,22 +83,44 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
     return settings
 
 
+def _fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Any) -> Any:
+    if recipe.training.teacher:
+        from newsclf.training.distillation import taught
+
+        materials = taught(recipe, materials)
+    if isinstance(recipe.model, Transformer):
+        from newsclf.training.transformer import fine_tune
+
+        return fine_tune(recipe, materials, checkpoints)
+    return fit(recipe, materials, checkpoints, earlier)
+
+
 def _fit_on_validation(
-    recipe: Recipe, materials: Materials, classifier: Classifier, train_truth: np.ndarray
+    recipe: Recipe, corpus: Corpus, settings: dict[str, Any], scores: np.ndarray, evidence: np.ndarray
 ) -> dict[str, Any]:
     """The config entries for calibration and thresholds."""
-    config, labels = classifier.folder.config, len(classifier.labels)
-    scores, evidence = classifier.raw_scores(materials.texts("validation"))
-    truth = targets(materials.corpus.splits["validation"])
-    known = np.ones(len(truth), bool) if classifier.multi_label else truth < labels
-    truth = truth[:, :labels] if classifier.multi_label else truth
+    labels, multi_label, truth = (
+        len(corpus.schema.labels),
+        corpus.schema.multi_label,
+        targets(corpus.splits["validation"]),
+    )
+    known = np.ones(len(truth), bool) if multi_label else truth < labels
+    truth = truth[:, :labels] if multi_label else truth
     entries: dict[str, Any] = {}
-    if recipe.training.calibrate:
-        entries["calibration"] = fit_calibration(scores[known], evidence[known], config["priors"], truth[known])
-    if classifier.multi_label:
-        probabilities = probability_function(config | entries)(scores, evidence)
-        entries["newsclf"] = config["newsclf"] | fit_thresholds(probabilities, truth, bool(train_truth.any(1).all()))
+    if recipe.training.calibrate and known.any():
+        entries["calibration"] = fit_calibration(scores[known], evidence[known], settings["priors"], truth[known])
+    if multi_label:
+        probabilities = probability_function(settings | entries)(scores, evidence)
+        always_labelled = bool(targets(corpus.splits["train"]).any(1).all())
+        entries["newsclf"] = settings["newsclf"] | fit_thresholds(probabilities, truth, always_labelled)
     return entries
+
+
+def _refits(recipe: Recipe, corpus: Corpus) -> bool:
+    """`auto` refits where the validation rows are a large share of all that the model learns from."""
+    if recipe.training.refit != "auto":
+        return recipe.training.refit
+    return len(corpus.splits["train"]) < SMALL_DATA_ROWS and not recipe.data.unlabelled
 
 
 def _with_best_epoch(recipe: Recipe, details: dict[str, Any]) -> Recipe:

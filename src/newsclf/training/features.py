@@ -38,7 +38,7 @@ def fit_featuriser(spec: NgramSpec, train: Examples) -> Featuriser:
 
 
 def feature_matrix(featuriser: Featuriser, examples: Examples) -> sparse.csr_matrix:
-    rows = featuriser(examples.texts, examples.tokens)
+    rows = examples.features(featuriser)
     return sparse.csr_matrix(tuple(rows), shape=(len(examples.texts), featuriser.width))
 
 

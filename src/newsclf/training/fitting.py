@@ -2,17 +2,23 @@
 
 from pathlib import Path
 
-from newsclf.recipe.kinds import Mlp, NgramSpec, RandomForest
+from newsclf.recipe.kinds import Blend, Mlp, NgramSpec, RandomForest, WeightedSvm
 from newsclf.recipe.schema import Recipe
+from newsclf.training.blend import fit_blend
 from newsclf.training.features import feature_matrix, featuriser_arrays, fit_featuriser
 from newsclf.training.forests import fit_forest
 from newsclf.training.linear import fit_linear
-from newsclf.training.materials import Fitted, Materials
+from newsclf.training.materials import Materials
 from newsclf.training.networks import fit_mlp, fit_network
+from newsclf.training.saving import Fitted
+from newsclf.training.weighted_svm import fit_weighted_svm
 
 
-def fit(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
+def fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted | None = None) -> Fitted:
+    """Any kind but the transformer. `earlier` is the first fit, when this is a refit."""
     spec = recipe.model
+    if isinstance(spec, Blend):
+        return fit_blend(recipe, materials, checkpoints, earlier)
     if not isinstance(spec, NgramSpec):
         return fit_network(recipe, materials, checkpoints)
     vocabulary = materials.vocabulary(recipe.tokenizer)
@@ -21,6 +27,10 @@ def fit(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
     parts = {"ngrams": featuriser.settings}
     if isinstance(spec, Mlp):
         fitted = fit_mlp(recipe, materials, featuriser, checkpoints)
+    elif isinstance(spec, WeightedSvm):
+        class_weights = train.class_weights(recipe.training.class_weights)
+        featuriser, arrays = fit_weighted_svm(spec, featuriser, train, class_weights, recipe.seed)
+        fitted = Fitted(vocabulary, parts, arrays)
     elif isinstance(spec, RandomForest):
         forest, arrays = fit_forest(recipe, feature_matrix(featuriser, train), train)
         fitted = Fitted(vocabulary, parts | {"forest": forest}, arrays)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import datasets
@@ -13,10 +13,13 @@ from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.metrics import targets
+from newsclf.inference.batching import map_blocks
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import EmbeddingsSpec, TokenizerSpec
+from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, concatenate, pack_column
-from newsclf.text.vocabulary import BLOCK_BYTES, Vocabulary, count_words, train_vocabulary
+from newsclf.text.vocabulary import Vocabulary, count_words, train_vocabulary
+from newsclf.training.batches import Rows
 from newsclf.vectors.encoder import Encoder
 from newsclf.vectors.sources import Source, Vectors, open_source, starting_vectors
 
@@ -30,6 +33,17 @@ class Examples:
     tokens: Ragged
     targets: np.ndarray  # class numbers [row], or indicators [row, label]
     label_count: int
+    soft: np.ndarray | None = None  # [row, label] targets from a teacher
+
+    def rows(self) -> Rows:
+        return Rows(self.tokens, self.targets, soft=self.soft)
+
+    def features(self, featuriser: Featuriser) -> SparseRows:
+        return featuriser(self.texts, self.tokens)
+
+    def indicators(self) -> np.ndarray:
+        """[row, label]: whether the row has the label."""
+        return self.targets == 1 if self.targets.ndim == 2 else self.targets[:, None] == np.arange(self.label_count)
 
     def class_counts(self) -> np.ndarray:
         return self.targets.sum(0) if self.targets.ndim == 2 else np.bincount(self.targets, minlength=self.label_count)
@@ -41,19 +55,9 @@ class Examples:
         return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
 
 
-@dataclass
-class Fitted:
-    """A fitted model, before it is saved."""
-
-    vocabulary: Vocabulary
-    parts: dict[str, Any]  # the config's `network`, `ngrams` and `forest` entries
-    arrays: dict[str, np.ndarray]
-    details: dict[str, Any] = field(default_factory=dict)  # for metrics.json
-
-
 class Materials:
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus = corpus
+    def __init__(self, corpus: Corpus, soft_targets: np.ndarray | None = None) -> None:
+        self.corpus, self.soft_targets = corpus, soft_targets
         self._made: dict[Hashable, Any] = {}
 
     def with_validation_rows(self) -> "Materials":
@@ -65,14 +69,14 @@ class Materials:
             merged = datasets.Dataset(table, info=train.info, fingerprint="refit")
             return Materials(dataclasses.replace(self.corpus, splits=datasets.DatasetDict(train=merged)))
 
-        return self._once("refit", merge)
+        return self.once("refit", merge)
 
     def texts(self, split: str) -> Ragged:
-        return self._once(("texts", split), lambda: pack_column(self.corpus.splits[split].data["text"]))
+        return self.once(("texts", split), lambda: pack_column(self.corpus.splits[split].data["text"]))
 
     def vocabulary(self, spec: TokenizerSpec, embeddings: EmbeddingsSpec | None = None) -> Vocabulary:
         """With `embeddings` from an encoder, the vocabulary is topped up with that encoder's words."""
-        counts = self._word_counts(spec)
+        counts = self.word_counts(spec)
         source = embeddings and self._source(embeddings, spec)
         encoder = source if isinstance(source, Encoder) else None
 
@@ -80,45 +84,46 @@ class Materials:
             with progress("Training the tokenizer"):
                 return train_vocabulary(counts, spec, encoder.common_words(counts) if encoder else ())
 
-        return self._once(("vocabulary", repr(spec), encoder and encoder.name), train)
+        return self.once(("vocabulary", repr(spec), encoder and encoder.name), train)
 
     def vectors(self, recipe: Recipe) -> Vectors:
         spec, vocabulary = recipe.embeddings, self.vocabulary(recipe.tokenizer, recipe.embeddings)
-        return self._once(
+        return self.once(
             ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed),
             lambda: starting_vectors(self._source(spec, recipe.tokenizer), spec, vocabulary, recipe.seed),
         )
 
     def examples(self, split: str, vocabulary: Vocabulary) -> Examples:
-        """A split's rows, without any whose only label is one that train lacks."""
+        scanner = vocabulary.scanner
+        return self.once(
+            ("examples", split, id(scanner)), lambda: self.tokenised(split, scanner.count_cut, scanner.max_length)
+        )
 
-        def tokenise() -> Examples:
-            texts, labels = self.texts(split), len(self.corpus.schema.labels)
-            answers = targets(self.corpus.splits[split])
-            if answers.ndim == 2:
-                answers = answers[:, :labels]
-            elif (known := answers < labels).any() and not known.all():
-                texts, answers = texts.take(np.flatnonzero(known)), answers[known]
-            blocks, cut = zip(*map(vocabulary.scanner.count_cut, texts.blocks(BLOCK_BYTES)), strict=True)
-            if sum(cut):
-                limit = vocabulary.scanner.max_length
-                note(
-                    f"{sum(cut):,} of {len(texts):,} {split} texts were cut at {limit:,} tokens (tokenizer.max_length)."
-                )
-            return Examples(texts, concatenate(blocks), answers, labels)
+    def tokenised(self, split: str, encode: Callable[[Ragged], tuple[Ragged, int]], limit: int) -> Examples:
+        """A split's rows, without any whose only label is one that train lacks. `encode` also counts the cut texts."""
+        texts, labels = self.texts(split), len(self.corpus.schema.labels)
+        answers = targets(self.corpus.splits[split])
+        if answers.ndim == 2:
+            answers = answers[:, :labels]
+        elif not (known := answers < labels).all():
+            if not known.any():
+                raise NewsclfError(f"None of the {split} split's labels occurs in the train split. Check both.")
+            texts, answers = texts.take(np.flatnonzero(known)), answers[known]
+        blocks, cut = zip(*map_blocks(encode, texts), strict=True)
+        if sum(cut):
+            note(f"{sum(cut):,} of {len(texts):,} {split} texts were cut at {limit:,} tokens (tokenizer.max_length).")
+        return Examples(texts, concatenate(blocks), answers, labels, self.soft_targets if split == "train" else None)
 
-        return self._once(("examples", split, id(vocabulary)), tokenise)
-
-    def _word_counts(self, spec: TokenizerSpec) -> Counter[str]:
-        counts = self._once(("counts", repr(spec)), lambda: count_words(self.texts("train"), spec))
+    def word_counts(self, spec: TokenizerSpec) -> Counter[str]:
+        counts = self.once(("counts", repr(spec)), lambda: count_words(self.texts("train"), spec))
         if not counts:
             raise NewsclfError("No words are left in the training texts after cleaning. Check the text column.")
         return counts
 
     def _source(self, spec: EmbeddingsSpec, tokenizer: TokenizerSpec) -> Source:
-        return self._once(("source", spec.source, spec.dim), lambda: open_source(spec, self._word_counts(tokenizer)))
+        return self.once(("source", spec.source, spec.dim), lambda: open_source(spec, self.word_counts(tokenizer)))
 
-    def _once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]

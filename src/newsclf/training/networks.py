@@ -11,17 +11,20 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import set_seed
 
+from newsclf.inference.torch_network import BATCH_TOKENS
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
 from newsclf.models.parts import UNKNOWN_ID
-from newsclf.recipe.kinds import Han, NetworkSpec
+from newsclf.recipe.kinds import Blend, Han, NetworkSpec
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.text.ragged import Ragged
-from newsclf.training.materials import Examples, Fitted, Materials
+from newsclf.training.batches import Batch, Rows, padded_ids
+from newsclf.training.materials import Examples, Materials
 from newsclf.training.optimizer import DenseGradients, RowwiseAdam
-from newsclf.training.trainer import Batch, ClassifierTrainer, Forward, Rows, padded_ids, training_arguments
+from newsclf.training.saving import Fitted
+from newsclf.training.trainer import ClassifierTrainer, Forward, training_arguments
 from newsclf.tuned.packed import score_packed
 from newsclf.tuned.products import has_fast_bfloat16
 
@@ -42,15 +45,21 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     encoder = spec.encoder_settings()
     if isinstance(spec, Han):
         encoder["sentence_ends"] = [index for index, token in enumerate(vocabulary.tokens) if token in [*SENTENCE_ENDS]]
-    settings = spec.model_dump(include={"kind", "hidden", "dropout", "channel_dropout"})
+    settings = {"kind": spec.encoder} | spec.model_dump(include={"hidden", "dropout", "channel_dropout"})
     parts = {"network": settings | {"dim": vectors.matrix.shape[1], "encoder": encoder}}
     model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
     examples = _examples(materials, vocabulary)
-    rows = {split: Rows(found.tokens, found.targets) for split, found in examples.items()}
+    rows = {split: found.rows() for split, found in examples.items()}
     forward = partial(network_logits, tuned=recipe.training.tuned, word_dropout=spec.word_dropout)
     history = _train(recipe, model, forward, rows, examples["train"], checkpoints)
-    return Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
+    fitted = Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
+    if isinstance(spec, Blend) and "validation" in examples:
+        network = model.network.cpu().eval()
+        with torch.inference_mode():
+            blocks = [score_packed(network, block) for block in examples["validation"].tokens.blocks(BATCH_TOKENS)]
+        fitted.validation_scores = torch.cat(blocks).numpy()
+    return fitted
 
 
 def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkpoints: Path) -> Fitted:
@@ -59,8 +68,8 @@ def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkp
     torch.nn.init.normal_(model.ngrams.embedding.weight, std=MLP_SCALE)
     examples, rows = _examples(materials, vocabulary), {}
     for split, found in examples.items():
-        values, columns, offsets = featuriser(found.texts, found.tokens)
-        rows[split] = Rows(Ragged(columns, offsets), found.targets, values)
+        values, columns, offsets = found.features(featuriser)
+        rows[split] = Rows(Ragged(columns, offsets), found.targets, values, found.soft)
     history = _train(recipe, model, _mlp_logits, rows, examples["train"], checkpoints)
     return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
 
@@ -99,7 +108,7 @@ def _train(
     recipe: Recipe, model: Any, forward: Forward, rows: dict[str, Rows], train: Examples, checkpoints: Path
 ) -> list[dict[str, float]]:
     epochs, batch_size = schedule(recipe, len(rows["train"]))
-    args = training_arguments(recipe, checkpoints, epochs=epochs, batch_size=batch_size, validates="validation" in rows)
+    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows)
     optimizer = RowwiseAdam(
         model.to(args.device),
         recipe.training.embedding_learning_rate,
@@ -116,8 +125,7 @@ def _train(
         like_lengths=not (recipe.training.tuned and args.device.type == "cpu"),
         model=model,
         args=args,
-        train_dataset=rows["train"],
-        eval_dataset=rows.get("validation"),
+        rows=rows,
         optimizers=(None if own_optimizer else optimizer, None),
     )
     if own_optimizer:

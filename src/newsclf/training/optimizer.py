@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from transformers import TrainerCallback
 
 from newsclf.kernels.rows import update_rows
+from newsclf.tuned.packed import use_torch_thread_count
 
 
 class RowwiseAdam(torch.optim.AdamW):
@@ -67,4 +68,5 @@ def update_rows_in_torch(
 
 
 def _update_on_cpu(table: Tensor, averages: Tensor, rows: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+    use_torch_thread_count()
     update_rows(table.detach().numpy(), averages.numpy(), rows.numpy(), gradient.contiguous().numpy(), rate, decay)

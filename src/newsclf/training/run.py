@@ -14,7 +14,7 @@ from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.folder import holds_model
-from newsclf.recipe.kinds import NetworkSpec
+from newsclf.recipe.kinds import NetworkSpec, Transformer
 from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings
 from newsclf.recipe.schema import Recipe, build_recipe, merge
 from newsclf.training.workspace import SIGNATURE, claim, new_run_folder
@@ -65,7 +65,7 @@ def train(
             return Run(space.out, load(space.out).metrics, recipe)
         with offering_local_copies(recipe):
             corpus = read_corpus(recipe, None if named else source)
-            space.start(_fingerprint(recipe, corpus), resume)
+            space.start(fingerprint(recipe, corpus), resume)
 
             from newsclf.evaluation.report import render_report
             from newsclf.training.building import build_model
@@ -102,6 +102,10 @@ def offering_local_copies(recipe: Recipe) -> Iterator[None]:
             ways.append("data.source=PATH for a local copy of the data (a file, or a folder of splits)")
         if isinstance(recipe.model, NetworkSpec):
             ways.append("embeddings.source=PATH for a local vector file or encoder, or embeddings.source=random")
+        elif isinstance(recipe.model, Transformer):
+            ways.append("embeddings.source=PATH for a local copy of the encoder")
+        if isinstance(recipe.model, NetworkSpec | Transformer):
+            ways.append("or --preset fast, for a model that needs no vectors")
         raise HubUnavailable("\n  ".join([f"{error}\nTo go on without the Hub, add:", *ways])) from None
 
 
@@ -115,7 +119,7 @@ def resolved_recipe(recipe: Recipe, corpus: "Corpus") -> str:
     return f"# {SIGNATURE}. It may name local paths, so it lies outside the model folder.\n{build_recipe(settings).to_yaml()}"
 
 
-def _fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
+def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
     from newsclf.evaluation.metrics import targets
     from newsclf.text.ragged import pack_column
 

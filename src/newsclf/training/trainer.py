@@ -3,8 +3,8 @@
 import gc
 import json
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,41 +17,22 @@ from newsclf.console import note, progress, quiet_libraries
 from newsclf.errors import NewsclfError
 from newsclf.models.modeling import classification_loss
 from newsclf.recipe.schema import Recipe
-from newsclf.text.ragged import Ragged
+from newsclf.training.batches import Batch, LikeLengths, Rows
 
-Batch = dict[str, Tensor]
 Forward = Callable[[Any, Batch], Tensor]  # (model, batch) -> logits
+WARM_UP_STEPS, ESTIMATE_SECONDS = 3, 8
 LOSS_WEIGHT = 0.1  # epochs are ranked by accuracy less this much loss: accuracy alone is noisy on few rows
 
 
-@dataclass(frozen=True)
-class Rows(torch.utils.data.Dataset):
-    """Rows of token or feature ids. A batch holds them end to end, with their `offsets`."""
-
-    ids: Ragged
-    labels: np.ndarray
-    weights: np.ndarray | None = None  # one for each id
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __getitems__(self, rows: list[int]) -> Batch:
-        chosen = np.array(rows)
-        ids = self.ids.take(chosen)
-        batch = {"labels": self.labels[chosen], "ids": ids.values, "offsets": ids.offsets}
-        if self.weights is not None:
-            batch["weights"] = Ragged(self.weights, self.ids.offsets).take(chosen).values
-        return {name: torch.from_numpy(array) for name, array in batch.items()}
-
-
-def padded_ids(batch: Batch, padding: int = 0) -> tuple[Tensor, Tensor]:
-    """[text, time] ids, at least one column wide, and their mask."""
-    lengths = batch["offsets"].diff()
-    mask = torch.arange(max(1, int(lengths.max())), device=lengths.device) < lengths[:, None]
-    return torch.full_like(mask, padding, dtype=torch.long).masked_scatter(mask, batch["ids"].long()), mask
-
-
-def training_arguments(recipe: Recipe, checkpoints: Path, *, epochs: int, batch_size: int, validates: bool) -> Any:
+def training_arguments(
+    recipe: Recipe,
+    checkpoints: Path,
+    epochs: int,
+    batch_size: int,
+    validates: bool,
+    extras: dict[str, Any] | None = None,
+) -> Any:
+    """Our defaults, then the model's `extras`, then whatever the recipe passes on."""
     spec = recipe.training
     settings = {
         "num_train_epochs": epochs,
@@ -72,6 +53,7 @@ def training_arguments(recipe: Recipe, checkpoints: Path, *, epochs: int, batch_
         "dataloader_pin_memory": torch.cuda.is_available(),
         "disable_tqdm": True,
         "report_to": "none",
+        **(extras or {}),
         **(spec.model_extra or {}),
         **(
             {} if validates else {"eval_strategy": "no", "load_best_model_at_end": False, "metric_for_best_model": None}
@@ -85,10 +67,19 @@ def training_arguments(recipe: Recipe, checkpoints: Path, *, epochs: int, batch_
 
 class ClassifierTrainer(Trainer):
     def __init__(
-        self, recipe: Recipe, forward: Forward, class_weights: np.ndarray, like_lengths: bool, **trainer: Any
+        self,
+        recipe: Recipe,
+        forward: Forward,
+        class_weights: np.ndarray,
+        like_lengths: bool,
+        *,
+        rows: dict[str, Rows],
+        **trainer: Any,
     ) -> None:
         with quiet_libraries():
-            super().__init__(data_collator=_as_it_is, **trainer)
+            super().__init__(
+                data_collator=_as_it_is, train_dataset=rows["train"], eval_dataset=rows.get("validation"), **trainer
+            )
         self.forward, self.like_lengths = forward, like_lengths
         self.label_smoothing = recipe.training.label_smoothing
         multi_label = self.train_dataset.labels.ndim == 2
@@ -113,7 +104,9 @@ class ClassifierTrainer(Trainer):
 
     def compute_loss(self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any) -> Any:
         logits = self.forward(self.model, inputs).float()
-        loss = classification_loss(logits, inputs["labels"], self.label_smoothing, self.class_weights)
+        loss = classification_loss(
+            logits, inputs["labels"], self.label_smoothing, self.class_weights, inputs.get("soft")
+        )
         if model.training:
             self.tally[0] += _rows_right(logits.detach(), inputs["labels"]).sum()
             self.tally[1] += len(logits)
@@ -142,7 +135,7 @@ class ClassifierTrainer(Trainer):
     def _get_train_sampler(self, train_dataset: Rows) -> Any:
         if not self.like_lengths:
             return super()._get_train_sampler(train_dataset)
-        return _LikeLengths(train_dataset.ids.lengths, self.args.per_device_train_batch_size, self.args.seed)
+        return LikeLengths(train_dataset.ids.lengths, self.args.per_device_train_batch_size, self.args.seed)
 
     def _get_eval_sampler(self, eval_dataset: Rows) -> list[int]:
         return np.argsort(eval_dataset.ids.lengths, kind="stable").tolist()
@@ -161,36 +154,20 @@ class ClassifierTrainer(Trainer):
         return norm
 
 
-class _LikeLengths(torch.utils.data.Sampler[int]):
-    """Random batches of texts of like length, in random order, so that little of a batch is padding."""
-
-    def __init__(self, lengths: np.ndarray, batch_size: int, seed: int) -> None:
-        self.lengths, self.batch_size, self.seed, self.epoch = lengths, batch_size, seed, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def __iter__(self) -> Any:
-        random = np.random.default_rng([self.seed, self.epoch])
-        rows = random.permutation(len(self))
-        whole = len(rows) - len(rows) % self.batch_size
-        pools = np.split(rows[:whole], range(50 * self.batch_size, whole, 50 * self.batch_size))
-        ordered = np.concatenate([pool[np.argsort(self.lengths[pool], kind="stable")] for pool in pools])
-        return iter(
-            [*random.permutation(ordered.reshape(-1, self.batch_size)).ravel().tolist(), *rows[whole:].tolist()]
-        )
-
-
 class _Reporter(TrainerCallback):
     def __init__(self, advance: Callable[[float], None]) -> None:
-        self.advance, self.step = advance, 0
+        self.advance, self.step, self.steps_timed, self.started = advance, 0, 0, 0.0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.advance((state.global_step - self.step) / state.max_steps)
-        self.step = state.global_step
+        self.step, self.steps_timed = state.global_step, self.steps_timed + 1
+        if self.steps_timed == WARM_UP_STEPS:
+            self.started = time.monotonic()
+        elif self.steps_timed > WARM_UP_STEPS and self.started and time.monotonic() > self.started + ESTIMATE_SECONDS:
+            pace = (time.monotonic() - self.started) / (self.steps_timed - WARM_UP_STEPS)
+            self.started, minutes = 0.0, pace * (state.max_steps - self.step) / 60
+            if minutes >= 1:
+                note(f"Training will take up to about {minutes:.0f} min. After each epoch, --resume can continue it.")
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
         note(

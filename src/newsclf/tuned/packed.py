@@ -18,9 +18,17 @@ from newsclf.tuned.convolution import conv_relu_max
 from newsclf.tuned.recurrence import recurrent_states
 
 
+def use_torch_thread_count() -> None:
+    """The kernels use as many threads as torch. Starting numba's pool resets OpenMP's count, so put it back."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+
+
 def score_packed(network: Network, tokens: Ragged, dtype: torch.dtype = torch.float32) -> Tensor:
     """What `network(padded ids)` gives. Only the batch's distinct tokens are embedded, with a sparse gradient."""
-    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+    use_torch_thread_count()
     ids = tokens.values[tokens.offsets[0] : tokens.offsets[-1]]
     distinct, index = distinct_rows(ids, network.embedding.num_embeddings)
     rows = functional.embedding(torch.from_numpy(distinct), network.embedding.weight, sparse=True)

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test lint install pins
+
+run: $(INSTALLED)  ## train the bundled sample, then classify a few headlines
+	$(BIN)/newsclf train sample --out runs/sample --overwrite
+	@echo
+	$(BIN)/newsclf predict runs/sample \
+		"Oil prices climb as the central bank holds interest rates" \
+		"Late goal sends the champions into the cup final" \
+		"Ceasefire talks resume after a week of fighting" \
+		"Space telescope finds water on a distant planet"
+
+test: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+pins:  ## record the installed versions, after an upgrade that passes the tests
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt

@@ -1,0 +1,111 @@
+"""Our linear and naive Bayes models beside scikit-learn's own vectoriser and classifier, on the same rows.
+
+    OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 python benchmarks/sklearn_parity.py DATA [--text COLUMN]
+
+DATA is a folder with a train and a test split. Times are CPU seconds from the training texts to a fitted model.
+The exit status is 1 if any accuracy differs by more than 0.3 points, or any of our fits is slower.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
+
+import newsclf
+from newsclf.data.corpus import load_corpus
+from newsclf.evaluation.metrics import targets
+from newsclf.recipe.schema import build_recipe, merge
+from newsclf.recipe.sections import DataSpec
+from newsclf.training.fitting import fit
+from newsclf.training.materials import Materials
+from newsclf.training.saving import label_settings, save_model
+
+TOLERANCE = 0.3  # points
+# Where our defaults differ from scikit-learn's, its own.
+PLAIN = {
+    "tokenizer": {"min_count": 1, "strip_html": False, "strip_backslashes": False},
+    "model": {"min_texts": 1, "sublinear": False, "max_features": 5000},
+    "training": {"class_weights": "none"},
+}
+WORDS = {"kind": "word", "stop_words": True, "drop_punctuation": True}
+FEATURES = {
+    "counts": (
+        CountVectorizer(stop_words="english"),
+        {"tokenizer": WORDS, "model": {"features": "counts", "ngrams": 1, "max_features": 1_000_000}},
+    ),
+    "word TF-IDF": (
+        TfidfVectorizer(stop_words="english", max_features=5000),
+        {"tokenizer": WORDS, "model": {"features": "tfidf", "ngrams": 1}},
+    ),
+    "(1,2)-gram TF-IDF": (
+        TfidfVectorizer(stop_words="english", ngram_range=(1, 2), max_features=5000),
+        {"tokenizer": WORDS, "model": {"features": "tfidf", "ngrams": [1, 2]}},
+    ),
+    "character TF-IDF": (
+        TfidfVectorizer(analyzer="char", ngram_range=(2, 3), max_features=5000),
+        {"tokenizer": {"kind": "char"}, "model": {"features": "tfidf", "ngrams": [2, 3]}},
+    ),
+}
+CLASSIFIERS = {
+    "naive_bayes": (MultinomialNB(), {"alpha": 1}),
+    "logistic": (LogisticRegression(max_iter=1000), {"c": 1}),
+    "svm": (LinearSVC(random_state=0), {"c": 1}),
+}
+
+
+def timed(function, *arguments):
+    started = time.process_time()
+    return function(*arguments), time.process_time() - started
+
+
+def ours(settings, corpus, texts):
+    """The predicted class numbers, from the saved model, and the seconds to tokenise and fit."""
+    recipe = build_recipe(settings)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, even = Path(scratch), [0.0] * len(corpus.schema.labels)
+        fitted, seconds = timed(fit, recipe, Materials(corpus), folder)
+        save_model(fitted, label_settings(recipe.model.kind, corpus.schema, even), folder)
+        return newsclf.load(folder).predict_proba(texts).argmax(1), seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("--text", help="the text column")
+    parser.add_argument("--features", nargs="+", choices=FEATURES, default=FEATURES)
+    options = parser.parse_args()
+    corpus = load_corpus(DataSpec(source=options.data, text=options.text), seed=42)
+    every_row = Materials(corpus).with_validation_rows().corpus
+    train, test = every_row.splits["train"], corpus.splits["test"]
+    train_texts, test_texts = train.data["text"].to_pylist(), test.data["text"].to_pylist()
+    ours({"model": {"kind": "naive_bayes", "ngrams": 1}}, every_row, ["compile the kernels before the clock starts"])
+
+    print(f"{len(train):,} train rows, {len(test):,} test rows\n")
+    print(
+        "| Features | Classifier | scikit-learn % | newsclf % | scikit-learn s | newsclf s |\n|---|---|--:|--:|--:|--:|"
+    )
+    level = True
+    for features in options.features:
+        vectoriser, changes = FEATURES[features]
+        matrix, vectorising = timed(vectoriser.fit_transform, train_texts)
+        test_matrix = vectoriser.transform(test_texts)
+        for kind, (classifier, own) in CLASSIFIERS.items():
+            fitted, fitting = timed(clone(classifier).fit, matrix, targets(train))
+            settings = merge(merge(PLAIN, changes), {"model": {"kind": kind, **own}})
+            predicted, seconds = ours(settings, every_row, test_texts)
+            theirs, mine = (100 * (found == targets(test)).mean() for found in (fitted.predict(test_matrix), predicted))
+            level &= abs(mine - theirs) <= TOLERANCE and seconds <= vectorising + fitting
+            row = f"| {features} | {kind} | {theirs:.2f} | {mine:.2f} | {vectorising + fitting:.1f} | {seconds:.1f} |"
+            print(row, flush=True)
+    sys.exit(0 if level else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+# The most accurate preset: a small pretrained encoder, fine-tuned.
+model:
+  kind: transformer

@@ -1,0 +1,146 @@
+"""Fine-tuning a Hub encoder. It is saved in its stock architecture, so it needs no remote code."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer, normalizers
+from torch import Tensor, nn
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+    set_seed,
+)
+
+from newsclf.console import quiet_libraries
+from newsclf.errors import NewsclfError
+from newsclf.inference.transformer import LONGEST_INPUT, best_device, prefers_bfloat16
+from newsclf.recipe.kinds import Transformer
+from newsclf.recipe.schema import Recipe
+from newsclf.recipe.sections import DEFAULT_ENCODER
+from newsclf.text.cleaning import markup_steps
+from newsclf.text.ragged import Ragged, concatenate, offsets_of, pack_strings
+from newsclf.training.batches import Batch, Rows, padded_ids
+from newsclf.training.materials import Examples, Materials
+from newsclf.training.trainer import ClassifierTrainer, training_arguments
+from newsclf.vectors.encoder import Encoder, encoder_for
+
+SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
+SILENT_SHARE = 0.005
+
+
+@dataclass
+class FineTuned:
+    model: Any
+    tokenizer: Any
+    details: dict[str, Any]
+
+    def save(self, settings: dict[str, Any], folder: Path) -> None:
+        """Calibration is folded into the last layer, so that a stock `pipeline()` has it too."""
+        calibration = settings.get("calibration") or {"scale": 1, "shift": 0}
+        self.model.config.update({key: value for key, value in settings.items() if key != "calibration"})
+        name = [name for name, module in self.model.named_modules() if isinstance(module, nn.Linear)][-1]
+        weights = dict(self.model.state_dict())
+        weights[f"{name}.weight"] = weights[f"{name}.weight"] * calibration["scale"]
+        if f"{name}.bias" in weights:
+            weights[f"{name}.bias"] = weights[f"{name}.bias"] * calibration["scale"] + calibration["shift"]
+        with quiet_libraries():
+            self.model.save_pretrained(folder, state_dict=weights)
+            self.tokenizer.save_pretrained(folder)
+        for path in folder.iterdir():  # safetensors writes files that only their owner can read
+            path.chmod((folder / "config.json").stat().st_mode)
+
+
+def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTuned:
+    spec, name = recipe.model, recipe.embeddings.source
+    assert isinstance(spec, Transformer)
+    encoder = encoder_for(materials.word_counts(recipe.tokenizer)) if name == DEFAULT_ENCODER else Encoder(name)
+    set_seed(recipe.seed)
+    model, tokenizer = _pretrained(encoder, recipe, len(materials.corpus.schema.labels))
+    model.get_input_embeddings().requires_grad_(recipe.embeddings.trainable)
+    splits = [split for split in materials.corpus.splits if split != "test"]
+    examples = {
+        split: materials.tokenised(split, lambda texts: _encode(tokenizer, texts), tokenizer.model_max_length)
+        for split in splits
+    }
+    rows = {split: found.rows() for split, found in examples.items()}
+    rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
+
+    batch_size = recipe.training.batch_size or int(np.clip(2 ** round(math.log2(len(rows["train"]) / 500)), 16, 64))
+    epochs = recipe.training.epochs or int(np.clip(round(300 * batch_size / len(rows["train"])), 2, 10))
+    device = best_device()
+    extras = {
+        "bf16": prefers_bfloat16(device),
+        "use_cpu": device.type == "cpu",
+        "max_grad_norm": 1.0,
+        "warmup_steps": 0.06,
+    }
+    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows, extras)
+
+    def logits(model: Any, batch: Batch) -> Tensor:
+        ids, mask = padded_ids(batch, tokenizer.pad_token_id)
+        return model(input_ids=ids, attention_mask=mask.long()).logits
+
+    class_weights = examples["train"].class_weights(recipe.training.class_weights)
+    trainer = ClassifierTrainer(recipe, logits, class_weights, True, model=model, args=args, rows=rows)
+    history = trainer.fit()
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    is_local = Path(encoder.name).expanduser().exists()
+    return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
+
+
+def _pretrained(encoder: Encoder, recipe: Recipe, labels: int) -> tuple[Any, Any]:
+    try:
+        with quiet_libraries():
+            config = AutoConfig.from_pretrained(encoder.folder, trust_remote_code=False)
+            config.num_labels = labels
+            # On a CPU dropout takes longer than the products, and dropout in attention rules out the fused kernel.
+            config.update({key: recipe.model.dropout for key in config.to_dict() if "dropout" in key})  # type: ignore[attr-defined]
+            model = AutoModelForSequenceClassification.from_pretrained(
+                encoder.folder,
+                config=config,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                ignore_mismatched_sizes=True,
+            )
+            own = AutoTokenizer.from_pretrained(encoder.folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise NewsclfError(f"Cannot fine-tune '{encoder.name}' as a classifier: {str(error).splitlines()[0]}") from None
+    backend = Tokenizer.from_str(
+        json.dumps(json.loads(own.backend_tokenizer.to_str()) | {"padding": None, "truncation": None})
+    )
+    backend.normalizer = normalizers.Sequence([*markup_steps(recipe.tokenizer), *filter(None, [backend.normalizer])])
+    positions = getattr(config, "max_position_embeddings", LONGEST_INPUT)
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=min(recipe.tokenizer.max_length, own.model_max_length, positions),
+        model_input_names=["input_ids", "attention_mask"],
+        **{"pad_token": own.eos_token} | own.special_tokens_map,
+    )
+    model.config.pad_token_id = tokenizer.pad_token_id
+    return model, tokenizer
+
+
+def _encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
+    """The ids, and how many texts were cut."""
+    encoded = tokenizer(texts.strings(), truncation=True, return_attention_mask=False)
+    cut = sum(bool(encoding.overflowing) for encoding in encoded.encodings)
+    return Ragged(np.concatenate(encoded.input_ids, dtype=np.int32), offsets_of([*map(len, encoded.input_ids)])), cut
+
+
+def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> Rows:
+    """A few texts that say nothing, with the class priors as their targets: stock code has no other way to learn them."""
+    rows = train.rows()
+    count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(rows)))
+    silent, _ = _encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
+    wanted = train.indicators().astype(np.float32) if rows.soft is None else rows.soft
+    labels = rows.labels[np.random.default_rng(seed).integers(len(rows), size=count)]
+    soft = np.concatenate([wanted, np.tile(wanted.mean(0), (count, 1))])
+    return Rows(concatenate([rows.ids, silent]), np.concatenate([rows.labels, labels]), soft=soft)
