@@ -14,7 +14,26 @@ from newsclf.errors import NewsclfError
 MIN_ROWS_TO_JUDGE = 20
 
 
-def check_trainable(rows: Rows, name: str, text_columns: Sequence[str], label_column: str) -> None:
+def without_textless_classes(rows: Rows, name: str, text_columns: Sequence[str]) -> Rows:
+    """A label that never has a text beside it is a title or a total, not a class. Other blank texts stay."""
+    blank = is_blank(rows.texts).to_numpy(zero_copy_only=False)[rows.index]
+    if not blank.any():
+        return rows
+    if blank.all():
+        raise NewsclfError(
+            f"Every text in {listing(text_columns)} of {name} is blank. Name another column with --text."
+        )
+    with_text = rows.take(~blank).labels.counts()
+    kept = rows.relabelled({label: label for label in with_text})
+    if len(kept) < len(rows):
+        textless = listing(sorted(rows.labels.counts().keys() - with_text.keys()), 5)
+        note(f"Left out {counted(len(rows) - len(kept), 'row')} whose label never comes with a text: {textless}.")
+    if left := int(blank.sum()) - (len(rows) - len(kept)):
+        note(f"Found a label but a blank text in {counted(left, 'row')}.")
+    return kept
+
+
+def check_trainable(rows: Rows, name: str, label_column: str) -> None:
     counts = rows.labels.counts()
     if len(counts) < 2:
         found = f"only one class, {listing(counts)}," if counts else "no class"
@@ -23,13 +42,6 @@ def check_trainable(rows: Rows, name: str, text_columns: Sequence[str], label_co
         raise NewsclfError(
             f"Every row of {name} has a different value in {label_column!r}. Name the label column with --label."
         )
-    blank = int(is_blank(rows.texts).to_numpy(zero_copy_only=False)[rows.index].sum())
-    if blank == len(rows):
-        raise NewsclfError(
-            f"Every text in {listing(text_columns)} of {name} is blank. Name another column with --text."
-        )
-    if blank:
-        note(f"Found a label but a blank text in {counted(blank, 'row')}.")
 
 
 def note_duplicates(rows: Rows, groups: np.ndarray) -> None:

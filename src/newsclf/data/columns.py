@@ -82,8 +82,9 @@ def find_text_columns(
         return [_require(name, names, "text") for name in given]
     others = [name for name in names if name != label]
     kept = [found for name in remembered or () if (found := match_column(name, others))]
-    # A position in a file with no header says little about another file.
-    if kept and len(kept) == len(remembered or ()) and not any(map(is_positional, kept)):
+    # A position in one file with no header holds for another only if there is text at it.
+    by_position = (_profile(batch, name) for name in kept if is_positional(name))
+    if kept and len(kept) == len(remembered or ()) and all(each.is_prose for each in by_position):
         return kept
     found_now = _guess_text_columns(batch, others, kept)
     if remembered and len(names) > 1 and found_now != list(remembered):
@@ -160,7 +161,7 @@ def find_label_column(
     # With a handful of rows, labels need not repeat.
     short = [name for name, each in profiles.items() if 0 < each.count < 20 and not each.is_prose]
     if candidates := varied or list(labels) or short:
-        return _only(candidates)
+        return remembered if remembered and remembered in candidates else _only(candidates)
     raise NewsclfError(
         f"Found no label column among {listing(names, 30)}. Add one, or name it with --label (data.label in a recipe)."
     )
@@ -178,14 +179,16 @@ def _only(candidates: list[str]) -> str:
 def join_text(batch: pa.RecordBatch, columns: Sequence[str]) -> pa.Array:
     """One string for each row, never null: its cells with a space between them."""
     parts = [_text_cells(batch.column(name), name) for name in columns]
-    texts = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, string_scalar(" "))
+    texts = parts[0]
+    for part in parts[1:]:
+        texts = pc.ascii_trim(pc.binary_join_element_wise(texts, part, string_scalar(" ")), " ")
     longest = pc.max(pc.binary_length(texts)).as_py() or 0
     if longest > limits.MAX_TEXT_BYTES:
         raise NewsclfError(
             f"A text in {listing(columns)} is {longest / limits.MB:,.1f} MB long; "
             f"the limit is {limits.MAX_TEXT_BYTES // limits.MB} MB. Split or shorten it."
         )
-    return texts if len(parts) == 1 else pc.ascii_trim(texts, " ")
+    return texts
 
 
 def _text_cells(column: pa.Array, name: str) -> pa.Array:

@@ -45,7 +45,7 @@ def load_corpus(spec: DataSpec, seed: int, data: Any = None) -> Corpus:
         given = {split: left for split, rows in given.items() if len(left := rows.relabelled(kept))}
     rng = _generator(seed)
     train = train.take(rng.permutation(len(train))[: spec.rows])
-    checks.check_trainable(train, source.name, schema.text_columns, schema.label_column)
+    checks.check_trainable(train, source.name, schema.label_column)
     splits = _split(train, given, spec, rng)
     corpus = _assemble(splits, schema, source.hub_id)
     checks.note_classes(splits, corpus.schema.labels)
@@ -55,7 +55,7 @@ def load_corpus(spec: DataSpec, seed: int, data: Any = None) -> Corpus:
 def load_labelled(
     source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | None = None
 ) -> datasets.Dataset:
-    """Data to evaluate a model on, in source order and numbered like its classes: the test split, if there are splits."""
+    """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
     expected = [*(text or schema.text_columns), label or schema.label_column]
     opened = open_source(source, expected=expected)
@@ -91,6 +91,7 @@ def _read_train(source: Source, spec: DataSpec) -> tuple[Rows, Schema]:
     if "train" not in source.splits:
         raise NewsclfError(f"There is no train split in {source.name}, only {listing(source.splits)}. Name one file.")
     rows, text_columns, label_column = read_rows(source.splits["train"], source.name, text=spec.text, label=spec.label)
+    rows = checks.without_textless_classes(rows, source.name, text_columns)
     names, aliases = classes.name_classes(rows.labels, spec, label_column)
     schema = Schema(names, rows.labels.multi_label, text_columns, label_column, aliases)
     note(
@@ -102,7 +103,7 @@ def _read_train(source: Source, spec: DataSpec) -> tuple[Rows, Schema]:
 
 def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, Rows]:
     """The validation and test splits that the user brought."""
-    given = {}
+    given: dict[str, Rows] = {}
     for split in ("validation", "test"):
         if split == "test" and spec.test:
             test = open_source(spec.test, expected=[*schema.text_columns, schema.label_column])

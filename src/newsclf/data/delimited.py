@@ -86,7 +86,7 @@ def _sample(block: bytes, dialect: Dialect) -> list[tuple[int, Row]]:
 def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect | None:
     """How the first block divides into columns, or None if it is plain lines of text."""
     declared = suffix in TABLE_SUFFIXES
-    best, best_score = None, (0, 0.0)
+    best, best_score = None, (0, 0.0, 0)
     for separator in SEPARATORS:
         if separator.encode() not in block:
             continue
@@ -101,14 +101,18 @@ def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect 
         widths = Counter(len(row) for row in rows[header:] if len(row) > 1)
         evenness = max(widths.values(), default=0) / len(rows[header:])
         known = 0 if header is None else count_known(first, expected)
-        if not declared and known < 2 and spaced:
-            continue  # a sentence with a comma in it
+        if not declared and known < 2 and (spaced or evenness < 0.5):
+            continue  # sentences with commas in them
+        if known < 2 and count_known([separator.join(rows[0])], expected):
+            continue  # one column, under its name
         if declared:
-            fits = evenness >= (0.9 if spaced else 0.5) and count_known([separator.join(rows[0])], expected) == 0
+            fits = evenness > (0.9 if spaced else 0.5)
         else:
             fits = evenness >= 0.95 and (separator == "\t" or len(rows) >= MIN_EVEN_ROWS)
-        if (known or fits) and (known, evenness) > best_score:
-            best, best_score = Dialect(separator, spaced), (known, evenness)
+        # The wrong separator leaves the quotes around cells unread.
+        score = (known, evenness, -sum(cell.count('"') for row in rows for cell in row))
+        if (known or fits) and score > best_score:
+            best, best_score = Dialect(separator, spaced), score
     if best is not None:
         return best
     first_line = re.split(rb"[\r\n]", block, maxsplit=1)[0].decode().strip('" ')

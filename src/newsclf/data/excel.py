@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
@@ -38,6 +39,8 @@ def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
         named = sheet.height > 1 and grid.named_header([row for _, row in _sample(sheet)], expected) is not None
         return named, sheet.height * sheet.width
 
+    merges = b"opendocument" not in file.read(100)  # calamine reads merged cells from Excel's formats only
+    file.seek(0)
     try:
         workbook = CalamineWorkbook.from_filelike(file)
         names = [
@@ -45,17 +48,35 @@ def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
-        chosen = max(map(workbook.get_sheet_by_name, names), key=rank)
+        chosen = max((workbook.get_sheet_by_name(name, load_merged_cells=merges) for name in names), key=rank)
     except (CalamineError, ValueError) as error:
-        raise NewsclfError(f"It cannot be read as a workbook ({error}). Save it again, with no password.") from None
+        raise NewsclfError(
+            f"It cannot be read as a workbook ({error}). Save the table alone in a new one, or as CSV."
+        ) from None
     if others := [name for name in names if name != chosen.name]:
         note(f"Reading the sheet {chosen.name!r}, not {listing(others)}.")
     return chosen
 
 
 def _rows(sheet: Any) -> Iterator[grid.Row]:
-    for row in sheet.iter_rows() if sheet.height else ():
-        yield [cell if isinstance(cell, str) else _shown(cell) for cell in row[-sheet.width :]]
+    """Rows as text. A cell merged down over several rows is in each of them."""
+    from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
+
+    if not sheet.height:
+        return
+    last_rows: dict[int, dict[int, int]] = {}  # a merge's first row -> its column -> its last row
+    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if 0 <= left - sheet.start[1] < sheet.width:
+                last_rows.setdefault(top, {})[left - sheet.start[1]] = bottom
+    merged: dict[int, tuple[int, str]] = {}
+    for index, cells in enumerate(sheet.iter_rows()):
+        row = [cell if isinstance(cell, str) else _shown(cell) for cell in cells[-sheet.width :]]
+        merged |= {column: (last, row[column]) for column, last in last_rows.get(index, {}).items()}
+        for column, (last, cell) in merged.items():
+            if index <= last:
+                row[column] = cell
+        yield row
 
 
 def _sample(sheet: Any) -> list[tuple[int, grid.Row]]:

@@ -4,7 +4,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -39,6 +39,8 @@ def read_file(source: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
         raise NewsclfError(f"{name} changes its encoding near {near!r}. Save all of it as UTF-8.") from None
     except PermissionError:
         raise NewsclfError(f"{name} cannot be read: permission denied. Close it in other programs.") from None
+    except MemoryError:
+        raise NewsclfError(f"{name} does not fit in memory. Save a sample of it.") from None
     except DAMAGE as error:
         raise NewsclfError(f"{name} is damaged or cut short ({error}). Save or download it again.") from None
 
@@ -67,5 +69,9 @@ def _read_parquet(stream: streams.Stream) -> Iterator[pa.RecordBatch]:
     size = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
     limits.check_expansion(stream.file.seek(0, 2), size)
     yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in file.schema_arrow], schema=file.schema_arrow)
-    rows = max(1, min(PARQUET_BATCH_ROWS, 4 * streams.BLOCK_BYTES * file.metadata.num_rows // max(size, 1)))
+    # The stored size counts a repeated text once, so measure some rows too.
+    row_bytes = max(
+        [size // max(file.metadata.num_rows, 1), *(some.nbytes // 16 for some in islice(file.iter_batches(16), 1))]
+    )
+    rows = min(PARQUET_BATCH_ROWS, 1 + 4 * streams.BLOCK_BYTES // max(row_bytes, 1))
     yield from file.iter_batches(rows, use_threads=False)

@@ -18,6 +18,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
+LINES_SUFFIXES = (".txt", "", *(f".{word}" for word in SPLIT_WORDS))  # fastText's habit: cooking.train
 NOT_DATA = re.compile(
     r"[.~].*|__MACOSX|(readme|license|licence)(\..*)?|thumbs\.db|desktop\.ini|dataset_infos?\.json", re.I
 )
@@ -53,7 +54,7 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
         return {"train": [folder]} if inner == {"train": entries} and _only_documents(entries[0]) else inner
     splits: dict[str, list[Path]] = {}
     for path in entries:
-        readable = path.is_dir() or _is_table(path) or streams.format_suffix(path) in (".txt", "", *_SPLIT_SUFFIXES)
+        readable = path.is_dir() or _is_table(path) or streams.format_suffix(path) in LINES_SUFFIXES
         if readable and (split := split_named(path.name)):
             splits.setdefault(split, []).append(path)
     named = [path for paths in splits.values() for path in paths]
@@ -65,9 +66,6 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
     if others:
         note(f"Not reading {listing(path.name for path in others)} in {folder}: named after no split.")
     return splits
-
-
-_SPLIT_SUFFIXES = tuple(f".{word}" for word in SPLIT_WORDS)  # fastText's habit: cooking.train
 
 
 def _only_documents(folder: Path) -> bool:

@@ -18,6 +18,7 @@ Row = list[str]
 SAMPLE_ROWS = 500
 MAX_TITLE_ROWS = 30
 MAX_NAME_CHARACTERS = 40
+NAME = re.compile(r"[\w.-]+( [\w.-]+)?")
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
 
 
@@ -59,6 +60,7 @@ def to_batch(rows: Sequence[Row], names: Sequence[str]) -> pa.RecordBatch:
 
 def find_layout(rows: Sequence[Row], expected: Sequence[str]) -> Layout:
     """`rows` are the first rows that are not empty. `expected` are column names that the caller is looking for."""
+    limits.check_columns(median_high(map(len, rows)))
     if (index := named_header(rows, expected)) is not None:
         return Layout(rows[index], index + 1)
     counts = [filled(row) for row in rows]
@@ -77,7 +79,7 @@ def named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     best, most = None, 0
     needed = min(2, median_high(map(filled, rows))) if rows else 0
     for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if filled(row) < needed or count_known(row, expected) <= most:
+        if len(row) > limits.MAX_COLUMNS or filled(row) < needed or count_known(row, expected) <= most:
             continue
         # A label such as "news" is a usual name too, but it comes again further down.
         known = count_known((cell for cell, column in _columns(row, rows[index + 1 :]) if cell not in column), expected)
@@ -102,16 +104,13 @@ def _differs_from_data(first: Row, below: Sequence[Row]) -> bool:
     columns = [(cell, column) for cell, column in _columns(first, below) if column]
     if len(first) > 1 and first == [str(index) for index in range(len(first))]:  # pandas' unnamed columns
         return any(not NUMBER.fullmatch(column[0]) for _, column in columns)
-    if any(cell in column or NUMBER.fullmatch(cell) for cell, column in columns):
+    if first in below or any(cell in column or NUMBER.fullmatch(cell) for cell, column in columns):
         return False
-    if any(all(map(NUMBER.fullmatch, column)) for _, column in columns):
-        return True
-    if any(len(cell) > MAX_NAME_CHARACTERS for cell, _ in columns):
+    if len(columns) == 1 and len(first) == 1:  # only its form tells a name from a short text
+        return re.fullmatch(r"[a-z_]\w*", first[0], re.ASCII) is not None and all(" " in each for each in columns[0][1])
+    if not all(len(cell) <= MAX_NAME_CHARACTERS or cell.endswith("?") for cell, _ in columns):  # as a survey asks
         return False
-    if len(columns) == 1:  # nothing but its form tells a name from a short text
-        cell, column = columns[0]
-        return re.fullmatch(r"[A-Za-z_]\w*", cell, re.ASCII) is not None and all(" " in text for text in column)
-    far_shorter = any(len(cell) < min(min(map(len, column)), median(map(len, column)) / 2) for cell, column in columns)
-    single_words = all(cell.isascii() and " " not in cell for cell, _ in columns)
-    over_labels = any(min(Counter(column).values()) > 1 for _, column in columns)
-    return far_shorter or (single_words and over_labels)
+    over_numbers = any(all(map(NUMBER.fullmatch, column)) for _, column in columns)
+    over_labels = any(len(column) >= 20 and min(Counter(column).values()) > 1 for _, column in columns)
+    over_texts = any(len(cell) < min(min(map(len, column)), median(map(len, column)) / 2) for cell, column in columns)
+    return over_numbers or over_labels or (over_texts and all(NAME.fullmatch(cell) for cell, _ in columns))

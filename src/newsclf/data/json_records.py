@@ -31,21 +31,30 @@ def read_json(blocks: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
         with path.open("wb") as copy:
             copy.writelines(ESCAPE.sub(lambda found: found[1] or rb"\ufffd", block) for block in blocks)
         _unwrap(path)
-        source = f"read_json('{str(path).replace(chr(39), 2 * chr(39))}', maximum_object_size={limits.MAX_ROW_BYTES}"
         try:
-            found = database.sql(f"FROM {source}, records=true, sample_size=-1, map_inference_threshold=-1, "
-                                 "field_appearance_threshold=0)")  # fmt: skip
-            limits.check_columns(len(found.columns))
-            columns = ", ".join(
-                f"{duckdb.ConstantExpression(name)}: {duckdb.ConstantExpression(str(_as_typed(kind)))}"
-                for name, kind in zip(found.columns, found.types, strict=True)
-            )
-            yield from database.sql(f"FROM {source}, records=true, columns={{{columns}}})").to_arrow_reader(BATCH_ROWS)
+            yield from _query(database, path).to_arrow_reader(BATCH_ROWS)
         except (duckdb.Error, OSError) as error:
-            reason = re.sub(r'^.*?Error: | in file "[^"]*",?', "", str(error).splitlines()[0])
-            raise NewsclfError(
-                f"{reason.rstrip('. ')}. Expected JSON objects, one on each line or in a list."
-            ) from None
+            raise NewsclfError(f"{_reason(error)}. Expected JSON objects, one on each line or in a list.") from None
+
+
+def _query(database: Any, path: Path) -> Any:
+    from duckdb import ConstantExpression as Literal
+
+    read = f"FROM read_json({Literal(str(path))}, records=true, maximum_object_size={limits.MAX_ROW_BYTES}"
+    for sample_size in (20_000, -1):  # a quick look first, since a whole file of ever new keys takes very long
+        found = database.sql(
+            f"{read}, sample_size={sample_size}, map_inference_threshold=-1, field_appearance_threshold=0)"
+        )
+        limits.check_columns(len(found.columns))
+    types = zip(found.columns, map(_as_typed, found.types), strict=True)
+    columns = ", ".join(f"{Literal(name)}: {Literal(str(kind))}" for name, kind in types)
+    return database.sql(f"{read}, columns={{{columns}}})")
+
+
+def _reason(error: Exception) -> str:
+    """DuckDB's message without our temporary file, and with its position, which is one too high, put right."""
+    reason = re.sub(r'^.*?Error: | in file "[^"]*",?', "", str(error).splitlines()[0]).rstrip(". ")
+    return re.sub(r"(in line|in record)(?:/value)? (\d+)", lambda found: f"{found[1]} {int(found[2]) - 1}", reason)
 
 
 def _as_typed(kind: Any) -> Any:

@@ -136,14 +136,10 @@ def _tidy(labels: Iterable[str]) -> tuple[str, ...]:
 def _parse_cells(values: list[str], name: str, multi_label: bool | None) -> tuple[list[Cell], bool]:
     """Cells of text, which may spell out lists: `['a', 'b']`, or `a|b`."""
     lists = [_bracketed(value) for value in values]
+    pairs = list(zip(values, lists, strict=True))
     # "[urgent]" alone is a label with brackets.
-    if multi_label or any(
-        items is not None and items != (value[1:-1],) for value, items in zip(values, lists, strict=True)
-    ):
-        if any(items is not None for items in lists):
-            return [
-                _tidy([value]) or None if items is None else items for value, items in zip(values, lists, strict=True)
-            ], True
+    if any(items is not None and (multi_label or items != (value[1:-1],)) for value, items in pairs):
+        return [(_tidy([value]) or None) if items is None else items for value, items in pairs], True
     for separator in LIST_SEPARATORS if multi_label is not False else "":
         parts = [_tidy(value.split(separator)) for value in values]
         if any(len(each) > 1 for each in parts) and (multi_label or _are_lists(parts, name)):

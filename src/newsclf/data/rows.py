@@ -70,14 +70,16 @@ def read_rows(
     table = _collect(batches, name)
     sample = _sample(table)
     try:
-        label_column = find_label_column(sample, given=label, remembered=like and like.label_column, text=text)
+        label_column = find_label_column(sample, given=label, remembered=like.label_column if like else None, text=text)
     except NewsclfError as error:
         raise NoLabels(f"In {name}: {error}") from None
     try:
-        text_columns = find_text_columns(sample, given=text, remembered=like and like.text_columns, label=label_column)
+        text_columns = find_text_columns(
+            sample, given=text, remembered=like.text_columns if like else None, label=label_column
+        )
         if label_column in text_columns:
             raise NewsclfError(f"The column {label_column!r} cannot be both the text and the label.")
-        labels = read_labels(table, label_column, multi_label=like and like.multi_label)
+        labels = read_labels(table, label_column, multi_label=like.multi_label if like else None)
         texts = pa.concat_arrays(
             [join_text(batch, text_columns).cast(pa.large_string()) for batch in table.to_batches()]
         )

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import sys
 import tempfile
 import zipfile
@@ -23,7 +24,8 @@ BLOCK_BYTES = 1 << 22
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-# What files are saved in. The rare code pages are left out since, on a few accents, they tie with the usual ones.
+MAX_CHAOS = 0.5  # charset-normalizer's measure of how unlike language a decoding is
+# What files are saved in, commonest first.
 ENCODINGS = [
     *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
     *("cp1255", "cp1256", "cp874", "koi8_r", "gb18030", "big5", "cp932", "euc_jp", "cp949"),
@@ -80,6 +82,7 @@ def _unpack(stream: Stream, stack: ExitStack) -> Stream:
     size = stream.file.seek(0, 2)
     stream.file.seek(0)
     if unpacker is not None:
+        _probe(stream.file, unpacker)
         inner = stack.enter_context(unpacker(stream.file))
         return Stream(inner, inner.peek(8), size)
     archive = stack.enter_context(zipfile.ZipFile(stream.file))
@@ -92,6 +95,16 @@ def _unpack(stream: Stream, stack: ExitStack) -> Stream:
         raise NewsclfError("A zip file must hold one file, with no password. Unpack it and name the folder.")
     member: Any = stack.enter_context(archive.open(names[0]))
     return Stream(member, member.peek(8), size)
+
+
+def _probe(file: IO[bytes], unpacker: Any) -> None:
+    """Unpack the start of a file, so that one that swells past the limit is refused before any of it is parsed."""
+    size = 0
+    with unpacker(file) as inner:
+        while file.tell() * limits.MAX_EXPANSION < limits.FREE_EXPANSION_BYTES and (chunk := inner.read(BLOCK_BYTES)):
+            size += len(chunk)
+            limits.check_expansion(file.tell(), size)
+    file.seek(0)
 
 
 def text_blocks(stream: Stream) -> Iterator[bytes]:
@@ -128,9 +141,22 @@ def _utf8_chunks(stream: Stream) -> Iterator[bytes]:
 def detect_encoding(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
+    if not sample:
+        return ENCODINGS[0]
     if len(sample) == BLOCK_BYTES:  # do not end inside a character, in any of the encodings
         sample = sample[: next((end for end in range(BLOCK_BYTES, 0, -4) if sample[end - 1] < 0x30), None)]
-    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
-    return match.encoding
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+    best = matches.best()
+    # The library breaks ties by the alphabet, which reads Windows-1252 as 1250, and may rank valid UTF-8 second.
+    good = {
+        encoding
+        for match in matches
+        for encoding in match.could_be_from_charset
+        if match.bom
+        or (encoding == "utf_8" and sample.count(0) * 5 < len(sample))
+        or (best and match.chaos <= min(best.chaos + 0.005, MAX_CHAOS) and match.coherence >= best.coherence - 0.02)
+    }
+    for encoding in ENCODINGS:
+        if encoding in good:
+            return encoding
+    raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
