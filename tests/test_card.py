@@ -68,6 +68,14 @@ def test_the_snippets_run_as_pasted(trained, kind, multi_label, count, monkeypat
         assert re.search("|".join(TOPICS), capsys.readouterr().out.splitlines()[-1])
 
 
+def test_a_transformers_snippet_takes_long_texts_without_remote_code(trained, monkeypatch, capsys):
+    monkeypatch.chdir(trained("transformer"))
+    code = snippets(card_of(trained("transformer")))[0]
+    assert "trust_remote_code" not in code
+    exec(code.replace("A text to classify", "cricket goal " * 500), {})
+    assert "Sports" in capsys.readouterr().out
+
+
 def test_odd_labels_stay_text_and_nothing_private_shows(tmp_path):
     names = ["<script>alert(1)</script>", "{{ 7*7 }} | `a` **b** $x$", "[go](http://a.test) www.a.test 体育 &amp;"]
     rows = [(text, names[sorted(TOPICS).index(label)]) for text, label in toy_rows()]

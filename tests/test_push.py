@@ -10,7 +10,7 @@ from toy import EXAMPLES, cli
 
 import newsclf
 from newsclf.hub import push
-from newsclf.inference.folder import MODEL_FILES
+from newsclf.inference.folder import DATA_FILES, MODEL_FILES
 
 REPO, SPACE = "owner/news", "owner/demo"
 
@@ -78,12 +78,12 @@ def test_pushing_the_same_again_commits_nothing(hub, model):
     assert [len(repo.history) for repo in hub.repos.values()] == [1, 1]
 
 
-def test_a_new_model_clears_the_old_ones_files_and_no_others(hub, model):
+def test_a_new_model_clears_the_old_ones_files_and_no_others(hub, model, trained):
     first = push(model, REPO)
     hub.repos["model", REPO].files["LICENSE"] = b"MIT"
-    (model / "metrics.json").unlink()
-    assert push(model, REPO).revision != first.revision
-    assert hub.repos["model", REPO].files.keys() == {*MODEL_FILES, ".gitattributes", "LICENSE"} - {"metrics.json"}
+    assert push(trained("transformer"), REPO).revision != first.revision
+    assert hub.repos["model", REPO].files.keys() == {*DATA_FILES, ".gitattributes", "LICENSE"}
+    assert newsclf.load(REPO).kind == "transformer"
 
 
 @pytest.mark.parametrize(("kind", "name"), [("model", REPO), ("space", SPACE)])

@@ -44,7 +44,7 @@ def files_of(folder):
 
 
 def test_pipeline_needs_only_transformers_and_torch(trained, hub, tmp_path):
-    folders = [trained("cnn"), trained("logistic", multi_label=True), trained("han")]
+    folders = [trained("blend"), trained("logistic", multi_label=True), trained("han")]
     push(folders[0], "owner/news")
     cards = [files["README.md"].decode() for files in (files_of(folders[1]), hub.repos["model", "owner/news"].files)]
     snippets = [re.search(r"```python\n(.*?)```", card, re.DOTALL)[1] for card in cards]
@@ -87,11 +87,14 @@ def test_a_private_model_needs_a_login(trained, hub, monkeypatch):
         newsclf.load("owner/news")
 
 
-@pytest.mark.parametrize("kind", ["cnn", "han"])
+@pytest.mark.parametrize("kind", ["cnn", "han", "transformer"])
 def test_a_models_code_is_neither_downloaded_nor_run(trained, hub, tmp_path, kind):
     folder = shutil.copytree(trained(kind), tmp_path / "model")
     for name in CODE_FILES:
         (folder / name).write_text("raise SystemExit('the folder was trusted')")
+    config = json.loads((folder / "config.json").read_bytes())
+    config["auto_map"] = {"AutoConfig": "configuration.Theirs", "AutoModelForSequenceClassification": "modeling.Theirs"}
+    (folder / "config.json").write_text(json.dumps(config))
     hub.add("model", "others/news", files_of(folder))
     for model in (folder, "others/news"):
         assert newsclf.load(model).predict(EXAMPLES.values()) == list(EXAMPLES)

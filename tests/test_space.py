@@ -109,7 +109,9 @@ def test_a_new_model_restarts_the_space_and_clears_old_source(trained, hub):
     assert ("newsclf/removed.py" in space.files, "notes.md" in space.files) == (False, True)
 
 
-@pytest.mark.parametrize(("kind", "wanted"), [("cnn", False), ("random_forest", False), ("han", True)])
+@pytest.mark.parametrize(
+    ("kind", "wanted"), [("blend", False), ("random_forest", False), ("han", True), ("transformer", True)]
+)
 def test_torch_is_required_only_by_the_kinds_that_use_it(trained, hub, kind, wanted):
     push(trained(kind), REPO, space=SPACE)
     needed = {Requirement(line).name for line in requirements(hub)}

@@ -23,7 +23,11 @@ def test_the_wheel_carries_the_recipes_the_sample_the_card_template_and_the_spac
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
     package = tmp_path / "site/newsclf"
-    for path in (*(ROOT / "recipes").rglob("*.*"), *(ROOT / "space").glob("*.*"), ROOT / "model_cards/template.md.jinja"):
+    for path in (
+        *(ROOT / "recipes").rglob("*.*"),
+        *(ROOT / "space").glob("*.*"),
+        ROOT / "model_cards/template.md.jinja",
+    ):
         assert (package / "bundled" / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
 
     done = python("-c", FROM_THE_WHEEL, trained("logistic"), cwd=tmp_path, env={"PYTHONPATH": str(package.parent)})

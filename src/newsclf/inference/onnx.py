@@ -33,7 +33,7 @@ class Export:
 
 
 def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool = False) -> Export:
-    """Write model.onnx, from `input_ids` and `attention_mask` of any shape to `logits`, and its tokenizer and labels."""
+    """Write model.onnx, which maps ids and masks of any shape to logits, with its tokenizer and labels."""
     require("onnx", "onnx")
     require("onnxruntime", "onnx")
     out = Path(out).expanduser()
