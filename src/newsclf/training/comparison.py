@@ -17,13 +17,13 @@ from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
 from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
 from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
 from newsclf.training.experiments import Results, describe, flattened, is_named, open_results, read_experiment, variant
-from newsclf.training.run import _fingerprint, offering_local_copies, read_corpus, resolved_recipe
+from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 
 if TYPE_CHECKING:
     from newsclf.evaluation.standings import Standing
     from newsclf.training.materials import Materials
 
-LINE_UP = ("naive_bayes", "logistic", "svm", "pool", "cnn")
+LINE_UP = ("naive_bayes", "logistic", "svm", "fast", "cnn", "balanced")
 TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
 
 
@@ -56,7 +56,7 @@ def compare(
         with offering_local_copies(shared):
             corpus = read_corpus(shared, None if is_named(source) else source)
         spelt_out = {name: resolved_recipe(recipe, corpus) for name, recipe in recipes.items()}
-        results.start(hashlib.sha256(repr((_fingerprint(shared, corpus), spelt_out)).encode()).hexdigest())
+        results.start(hashlib.sha256(repr((fingerprint(shared, corpus), spelt_out)).encode()).hexdigest())
 
         from newsclf.evaluation.standings import rank, render_comparison, write_table
         from newsclf.training.materials import Materials

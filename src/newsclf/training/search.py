@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import itertools
-import json
 import os
 import shutil
 import statistics
@@ -19,7 +18,7 @@ from newsclf.errors import NewsclfError, require
 from newsclf.recipe.loading import Overrides, parse_overrides
 from newsclf.recipe.schema import Recipe, build_recipe, merge
 from newsclf.training.experiments import describe, is_named, open_results, read_experiment, variant
-from newsclf.training.run import _fingerprint, offering_local_copies, read_corpus, resolved_recipe
+from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 from newsclf.training.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def tune(
         corpus.splits.pop("test", None)
         parts = [Materials(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
-        question = (_fingerprint(recipe, corpus), spec.method, metric, spec.folds, space)
+        question = (fingerprint(recipe, corpus), spec.method, metric, spec.folds, space)
         results.start(hashlib.sha256(repr(question).encode()).hexdigest())
 
         trials = [Trial(**record) for record in results.records]
@@ -84,7 +83,7 @@ def tune(
                 note("No untried setting is left.")
                 break
             number, started, scores, error = len(trials) + 1, time.perf_counter(), [], None
-            note(f"\nTrial {number}: " + " ".join(f"{k}={json.dumps(v)}" for k, v in applicable(settings).items()))
+            note(f"\nTrial {number}: " + Trial(number, applicable(settings), [], 0, None).overrides)
             try:
                 tried = variant(base, parse_overrides(applicable(settings)))
                 scores = [_score(tried, part, metric, results.scratch) for part in parts]
