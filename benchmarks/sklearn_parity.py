@@ -1,31 +1,31 @@
 """Our linear and naive Bayes models beside scikit-learn's own vectoriser and classifier, on the same rows.
 
-    OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 python benchmarks/sklearn_parity.py DATA [--text COLUMN]
+    OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 python benchmarks/sklearn_parity.py DATA
 
-DATA is a folder with a train and a test split. Times are CPU seconds from the training texts to a fitted model.
+The rows are AG News descriptions. Times are CPU seconds from the training texts to a fitted model.
 The exit status is 1 if any accuracy differs by more than 0.3 points, or any of our fits is slower.
 """
 
-import argparse
+import gc
+import string
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import common
 from sklearn.base import clone
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 import newsclf
-from newsclf.data.corpus import load_corpus
 from newsclf.evaluation.metrics import targets
 from newsclf.recipe.schema import build_recipe, merge
-from newsclf.recipe.sections import DataSpec
 from newsclf.training.fitting import fit
 from newsclf.training.materials import Materials
-from newsclf.training.saving import label_settings, save_model
+from newsclf.training.saving import label_settings
 
 TOLERANCE = 0.3  # points
 # Where our defaults differ from scikit-learn's, its own.
@@ -34,7 +34,9 @@ PLAIN = {
     "model": {"min_texts": 1, "sublinear": False, "max_features": 5000},
     "training": {"class_weights": "none"},
 }
-WORDS = {"kind": "word", "stop_words": True, "drop_punctuation": True}
+# Besides its stop words, scikit-learn drops every word of one character.
+DROPPED = sorted({*ENGLISH_STOP_WORDS, *string.ascii_lowercase, *string.digits})
+WORDS = {"kind": "word", "stop_words": DROPPED, "drop_punctuation": True}
 FEATURES = {
     "counts": (
         CountVectorizer(stop_words="english"),
@@ -61,6 +63,8 @@ CLASSIFIERS = {
 
 
 def timed(function, *arguments):
+    gc.collect()
+    gc.freeze()  # or a collection would charge one side for walking every library's objects
     started = time.process_time()
     return function(*arguments), time.process_time() - started
 
@@ -71,26 +75,22 @@ def ours(settings, corpus, texts):
     with tempfile.TemporaryDirectory() as scratch:
         folder, even = Path(scratch), [0.0] * len(corpus.schema.labels)
         fitted, seconds = timed(fit, recipe, Materials(corpus), folder)
-        save_model(fitted, label_settings(recipe.model.kind, corpus.schema, even), folder)
+        fitted.save(label_settings(recipe.model.kind, corpus.schema, even), folder)
         return newsclf.load(folder).predict_proba(texts).argmax(1), seconds
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("--text", help="the text column")
+    parser = common.parser(__doc__)
     parser.add_argument("--features", nargs="+", choices=FEATURES, default=FEATURES)
     options = parser.parse_args()
-    corpus = load_corpus(DataSpec(source=options.data, text=options.text), seed=42)
+    corpus = common.corpus(options.data / "ag_news_csv", text="Description")
     every_row = Materials(corpus).with_validation_rows().corpus
     train, test = every_row.splits["train"], corpus.splits["test"]
     train_texts, test_texts = train.data["text"].to_pylist(), test.data["text"].to_pylist()
     ours({"model": {"kind": "naive_bayes", "ngrams": 1}}, every_row, ["compile the kernels before the clock starts"])
 
-    print(f"{len(train):,} train rows, {len(test):,} test rows\n")
-    print(
-        "| Features | Classifier | scikit-learn % | newsclf % | scikit-learn s | newsclf s |\n|---|---|--:|--:|--:|--:|"
-    )
+    print(f"{len(train):,} train rows, {len(test):,} test rows")
+    common.print_header("Features", "Classifier", "scikit-learn %", "newsclf %", "scikit-learn s", "newsclf s")
     level = True
     for features in options.features:
         vectoriser, changes = FEATURES[features]
@@ -102,8 +102,9 @@ def main():
             predicted, seconds = ours(settings, every_row, test_texts)
             theirs, mine = (100 * (found == targets(test)).mean() for found in (fitted.predict(test_matrix), predicted))
             level &= abs(mine - theirs) <= TOLERANCE and seconds <= vectorising + fitting
-            row = f"| {features} | {kind} | {theirs:.2f} | {mine:.2f} | {vectorising + fitting:.1f} | {seconds:.1f} |"
-            print(row, flush=True)
+            common.print_row(
+                features, kind, f"{theirs:.2f}", f"{mine:.2f}", f"{vectorising + fitting:.2f}", f"{seconds:.2f}"
+            )
     sys.exit(0 if level else 1)
 
 

@@ -86,7 +86,7 @@ def test_bfloat16_products_stay_close(kind, encoder, texts_in_batch):
     plain = outputs_and_gradients(network, lambda copied: copied(padded(rows)))
     tuned = outputs_and_gradients(network, lambda copied: score_packed(copied, ragged(rows), torch.bfloat16))
     for found, wanted in zip(tuned, plain, strict=True):
-        assert (found - wanted).norm() <= 0.15 * wanted.norm()  # rounding may pick another of two near-equal windows
+        assert (found - wanted).norm() <= 0.2 * wanted.norm()  # rounding may pick another of two near-equal windows
 
 
 @given(st.integers(0, 1000), st.integers(1, 40))

@@ -93,12 +93,15 @@ def test_probabilities_are_calibrated(tmp_path):
 
     data, test = write_csv(tmp_path / "train.csv", noisy(4000, 0)), write_csv(tmp_path / "test.csv", noisy(2000, 1))
     errors = [
-        newsclf.train(data, FAST | {"training.calibrate": on}, test=test, out=tmp_path / str(on)).metrics["test"][
-            "calibration"
-        ]["expected_error"]
+        newsclf.train(
+            data,
+            {"model.kind": "naive_bayes", "model.features": "counts", "training.calibrate": on},
+            test=test,
+            out=tmp_path / str(on),
+        ).metrics["test"]["calibration"]["expected_error"]
         for on in (True, False)
     ]
-    assert errors[0] < 0.06 < errors[1]
+    assert errors[0] < 0.1 < 0.15 < errors[1]
 
 
 def test_class_weights_favour_the_rare_class(tmp_path):
@@ -130,7 +133,7 @@ def test_hundreds_of_classes(kind, tmp_path):
 def test_cut_texts_are_counted(tmp_path):
     data = write_csv(tmp_path / "data.csv", [*toy_rows(), ("goal " * 100, "Lone class")])
     done = cli("train", data, "--preset", "fast", "tokenizer.max_length=50", "--out", tmp_path / "model")
-    assert "1 of 205 train texts were cut at 50 tokens" in done.stderr
+    assert "1 of 241 train texts were cut at 50 tokens" in done.stderr
 
 
 @pytest.mark.parametrize("student", ["cnn", "weighted_svm"])

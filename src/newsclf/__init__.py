@@ -9,13 +9,17 @@ from newsclf.errors import NewsclfError
 
 if TYPE_CHECKING:
     from newsclf.inference.classifier import Classifier, load
+    from newsclf.training.comparison import compare
     from newsclf.training.run import Run, train
+    from newsclf.training.search import tune
 
-__all__ = ["Classifier", "NewsclfError", "Run", "load", "train"]
+__all__ = ["Classifier", "NewsclfError", "Run", "compare", "load", "train", "tune"]
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
     "Classifier": "inference.classifier",
     "load": "inference.classifier",
+    "compare": "training.comparison",
+    "tune": "training.search",
     "Run": "training.run",
     "train": "training.run",
 }

@@ -89,7 +89,7 @@ def _words(text: str, tokenizer: Tokenizer) -> list[str]:
 
 def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
     """Count the stretches between white space first, so that the slow cleaning meets each distinct one once."""
-    tokenizer = _untrained(spec)
+    tokenizer = _untrained(spec.model_copy(update={"kind": "word"}))
     kinds = byte_kinds(tokenizer)
     kinds[(kinds > scanning.UNUSUAL) | (kinds == scanning.PUNCTUATION)] = scanning.UNUSUAL
     no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))

@@ -55,6 +55,9 @@ def train(
     named = isinstance(source, str | os.PathLike)
     data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
     settings = load_settings(source if named else None, overrides, preset)
+    if "compare" in settings:
+        raise NewsclfError(f"This recipe lists several models. Run: newsclf compare {source}")
+    settings.pop("tune", None)
     recipe = build_recipe(merge(settings, {"data": {key: value for key, value in data.items() if value is not None}}))
     if out is None and resume:
         raise NewsclfError("--resume needs the --out of the run to continue.")
