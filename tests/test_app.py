@@ -4,24 +4,27 @@ import json
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
+from huggingface_hub import cached_assets_path
 from serving import serving
-from toy import EXAMPLES, python, toy_rows
+from toy import EXAMPLES, python, toy_rows, write_csv
 
 import newsclf
+from newsclf.app import models
 
 LAUNCH = "import sys, newsclf.app; newsclf.app.launch(sys.argv[1:], in_space=True)"
 
 
 @pytest.fixture(scope="module")
 def server(trained, tmp_path_factory):
-    models = trained("cnn"), trained("logistic", True)
-    with serving(tmp_path_factory.mktemp("space"), "-X", "importtime", "-c", LAUNCH, *models) as running:
+    folders = trained("cnn"), trained("logistic", True)
+    with serving(tmp_path_factory.mktemp("space"), "-X", "importtime", "-c", LAUNCH, *folders) as running:
         yield running
 
 
@@ -130,3 +133,24 @@ def test_a_busy_port_is_one_short_message(trained):
         result = python("-m", "newsclf", "demo", trained("cnn"), "--port", busy.getsockname()[1])
     assert result.returncode == 2
     assert "Choose another --port" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_multi_label_file_keeps_rows_that_reach_no_label(server, client):
+    path = file_data(upload(server, "rows.txt", b"cricket goal striker league, bank shares profit merger\nzzz qqq\n"))
+    columns = json.loads(act(client, "receive", path, None, "model (2)"))["data"][0]["value"]
+    summary, download = json.loads(act(client, "label_rows", path, columns, 0.7, ".jsonl", None, "model (2)"))["data"]
+    rows = [json.loads(line) for line in httpx.get(download["value"]["url"]).text.splitlines()]
+    assert [sorted(row["predicted_label"]) for row in rows] == [["Business", "Sports"], []]
+    assert "(no label)" in summary
+
+
+def test_the_sample_is_trained_once_and_again_when_it_changes(tmp_path, monkeypatch, capsys):
+    write_csv(tmp_path / "sample.csv", toy_rows())
+    (tmp_path / "sample.yaml").write_text("data: {source: sample.csv}\nmodel: {kind: naive_bayes}")
+    monkeypatch.setattr(models, "bundled", lambda folder: tmp_path)
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", partial(cached_assets_path, assets_dir=tmp_path))
+    first, again = models.sample_model(), models.sample_model()
+    write_csv(tmp_path / "sample.csv", toy_rows(seed=1))
+    assert first == again != models.sample_model()
+    assert capsys.readouterr().err.count("Training the sample model") == 2
+    assert newsclf.load(first).predict(EXAMPLES["Sports"]) == ["Sports"]

@@ -99,3 +99,18 @@ def test_train_a_model_that_only_this_visitor_sees(page, server, tmp_path):
     page.reload()  # a new visitor
     classify(page, EXAMPLES["Sports"])
     expect(page.locator("#verdicts .nc-verdict")).to_have_text(["Sports"])
+
+
+def test_stop_ends_a_run_and_leaves_nothing_behind(page, server, toy_csv):
+    upload(page, "Train", toy_csv)
+    expect(page.locator("#train-status")).to_contain_text("First rows")
+    choose(page, "Preset or model kind", "logistic")
+    page.get_by_role("button", name="Start training").click()
+    expect(page.locator("#train-status")).to_contain_text("3 classes")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#train-status")).to_have_text("Stopped.")
+    for _ in range(100):
+        if not (left := list((server.log.parent / "runs").glob("toy*"))):
+            break
+        page.wait_for_timeout(100)
+    assert not left

@@ -70,9 +70,7 @@ def build(shelf: Shelf) -> None:
     button.click(**event)
     # A result never stays on show beside settings that did not make it.
     changes = [columns.input, threshold.input, output.input, shelf.choice.change]
-    gr.on(
-        changes, lambda: (render("hint", WELCOME), _no_download()), outputs=[summary, download], queue=False, **PRIVATE
-    )
+    gr.on(changes, _withdraw, upload, [summary, download], **PRIVATE)
     upload.clear(
         lambda: (gr.update(choices=[], value=[]), render("hint", WELCOME), _no_download()),
         outputs=[columns, summary, download],
@@ -84,7 +82,7 @@ def _classify_file(classifier: Classifier, source: Path, text: list[str], thresh
     """Write the labelled rows a batch at a time, and return their summary."""
     counts: Counter[str] = Counter()
     doubtful: list[tuple[float, int, str, str]] = []
-    rows = 0
+    rows, progress = 0, gr.Progress()
 
     def labelled() -> Iterator[pa.RecordBatch]:
         nonlocal rows, doubtful
@@ -96,6 +94,7 @@ def _classify_file(classifier: Classifier, source: Path, text: list[str], thresh
                 content = shorten(join_text(batch.slice(row, 1), text)[0].as_py())
                 doubtful.append((scores[row], rows + row + 1, content, classifier.labels[probabilities[row].argmax()]))
             doubtful, rows = heapq.nsmallest(DOUBTFUL_ROWS, doubtful), rows + len(batch)
+            progress((rows, None), unit="rows")
             yield with_predictions(classifier, batch, probabilities, threshold=threshold)
 
     write_batches(target, labelled())
@@ -105,3 +104,7 @@ def _classify_file(classifier: Classifier, source: Path, text: list[str], thresh
 
 def _no_download() -> dict[str, Any]:
     return gr.update(value=None, visible=False)
+
+
+def _withdraw(path: str | None) -> tuple[str, dict[str, Any]]:
+    return render("hint", "Press “Classify the file” to use these settings." if path else WELCOME), _no_download()

@@ -3,10 +3,11 @@
 import asyncio
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
 from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import DEFAULT_PRESET, PRESETS
-from newsclf.training.workspace import new_run_folder
+from newsclf.training.workspace import Workspace, new_run_folder
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
@@ -42,10 +43,13 @@ def build(shelf: Shelf, tabs: gr.Tabs) -> None:
             method = gr.Dropdown(methods, value=DEFAULT_PRESET, label="Preset or model kind")
             with gr.Row():
                 start = gr.Button("Start training", variant="primary", scale=2)
-                stop = gr.Button("Stop", min_width=80)
+                stop = gr.Button("Stop", min_width=80, interactive=False)
         with gr.Column(scale=3, min_width=300):
             attempt = gr.Button("Try the model", variant="primary", visible=False)
             status = html(render("hint", WELCOME), elem_id="train-status")
+
+    def shown(content: str, *, running: bool = False, trained: bool = False) -> dict[Any, Any]:
+        return {status: content, stop: gr.update(interactive=running), attempt: gr.update(visible=trained)}
 
     async def train(path: str | None, columns: list[str], target: str | None, how: str, own: Models) -> AsyncIterator:
         try:
@@ -53,30 +57,28 @@ def build(shelf: Shelf, tabs: gr.Tabs) -> None:
             if not columns or target is None or target in columns:
                 raise NewsclfError("Choose the text columns, and a different column for the label.")
             out = new_run_folder(re.sub(r"[^\w-]+", "_", source.name.split(".")[0][:60]) or "model")
-            started, lines = time.monotonic(), []
+            started, lines = time.monotonic(), list[str]()
             async with aclosing(_run(source, columns, target, how, out)) as log:
                 async for new in log:
                     lines = [*lines, *(without_folder(line, path) for line in new)][-LOG_LINES:]
                     title = f"Training, {time.monotonic() - started:.0f} s so far. Keep this page open."
-                    yield {status: render("training", title, lines, running=True), attempt: gr.update(visible=False)}
+                    yield shown(render("training", title, lines, running=True), running=True)
             classifier = await asyncio.to_thread(load, out)
         except NewsclfError as error:
-            yield {status: render("problem", without_folder(error, path))}
+            yield shown(render("problem", without_folder(error, path)))
             return
         name, scored = shown_name(classifier, shelf.served | own), classifier.metrics["validation"]
         own = {name: classifier} | own
         title = f"Trained {out}: {scored['accuracy']:.1%} right on {scored['rows']:,} held-out rows."
-        yield {
-            status: render("training", title, lines),
-            attempt: gr.update(visible=True),
+        yield shown(render("training", title, lines), trained=True) | {
             shelf.own: own,
             shelf.choice: gr.update(choices=[*own, *shelf.served], value=name, visible=True),
         }
 
     upload.change(_offer_columns, upload, [text, label, status], **PRIVATE)
-    inputs, outputs = [upload, text, label, method, shelf.own], [status, attempt, shelf.own, shelf.choice]
+    inputs, outputs = [upload, text, label, method, shelf.own], [status, stop, attempt, shelf.own, shelf.choice]
     running = start.click(train, inputs, outputs, concurrency_limit=1, **PRIVATE)
-    stop.click(lambda: render("hint", "Stopped."), outputs=status, cancels=running, **PRIVATE)
+    stop.click(lambda: shown(render("hint", "Stopped.")), outputs=[status, stop, attempt], cancels=running, **PRIVATE)
     attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=tabs, **PRIVATE)
 
 
@@ -100,7 +102,7 @@ def _offer_columns(path: str | None) -> tuple[Any, Any, str]:
     return gr.update(choices=names, value=text), gr.update(choices=names, value=label), message
 
 
-async def _run(source: Path, text: list[str], label: str, method: str, out: Path) -> Any:
+async def _run(source: Path, text: list[str], label: str, method: str, out: Path) -> AsyncGenerator[list[str], None]:
     """The command's new lines, at least once a second. Closing this generator ends the command."""
     with tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
         # As `data.source` the upload is only ever data. As the command's SOURCE, a .yaml one would be a recipe.
@@ -121,8 +123,10 @@ async def _run(source: Path, text: list[str], label: str, method: str, out: Path
                         await asyncio.wait_for(process.wait(), 0.5)
                     yield notes.read().splitlines()
             finally:
-                with suppress(ProcessLookupError):
+                if process.returncode is None:
                     process.terminate()
+                    await process.wait()
+                    shutil.rmtree(Workspace(out).partial, ignore_errors=True)  # the app cannot resume a run
         if process.returncode:
             said = log.read_text(encoding="utf-8", errors="replace")
             _, found, error = said.partition("Error: ")
