@@ -56,7 +56,8 @@ class Explanation:
         spellings: dict[str, str] = {}
         for word in self.words:
             totals[spellings.setdefault(word.text.casefold(), word.text)] += word.weight
-        return sorted((pair for pair in totals.items() if pair[1]), key=lambda pair: -abs(pair[1]))[:count]
+        weighted = [(word, round(total, 4)) for word, total in totals.items() if total]
+        return sorted(weighted, key=lambda pair: -abs(pair[1]))[:count]
 
 
 def explain(classifier: "Classifier", text: str, *, label: str | None = None) -> Explanation:
