@@ -41,7 +41,7 @@ def tune(
         source, changes, out=out, preset=preset, text=text, label=label, resume=resume, overwrite=overwrite
     )
     rows = (
-        [" ".join(f"{key}={one.shown(key)}" for key in one.settings), str(one.number), one.result, f"{one.seconds:.1f}"]
+        [one.overrides, str(one.number), one.result, f"{one.seconds:.1f}"]
         for one in found.trials[:SHOWN_TRIALS]
     )
     print_table(["Settings", "Trial", found.metric.replace("_", " ").title(), "Seconds"], rows)

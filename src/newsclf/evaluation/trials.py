@@ -36,6 +36,10 @@ class Trial:
         spread = f" ± {100 * statistics.stdev(self.scores):.2f}" if len(self.scores) > 1 else ""
         return "failed" if self.score is None else f"{self.score:.2%}{spread}"
 
+    @property
+    def overrides(self) -> str:
+        return " ".join(f"{key}={self.shown(key)}" for key in self.settings)
+
     def shown(self, key: str) -> str:
         """A setting as it would be typed."""
         value = self.settings.get(key, "")
@@ -73,7 +77,7 @@ def _figure(trials: Sequence[Trial], metric: str) -> go.Figure:
         "name": "Trial",
         "mode": "markers",
         "marker": {"size": 9, "color": plots.colour(0)},
-        "hovertext": ["<br>".join(plots.plain(f"{key}={one.shown(key)}") for key in one.settings) for one in scored],
+        "hovertext": [plots.plain(one.overrides).replace(" ", "<br>") for one in scored],
         "hovertemplate": "%{y:.2%}<br>%{hovertext}<extra></extra>",
     }
     return plots.figure(

@@ -50,7 +50,7 @@ def compare(
     `source` and `overrides` are as for `train`. `{"compare": ["svm", "cnn"]}` chooses the models.
     """
     base, section = read_experiment("compare", source, overrides, text, label, test)
-    recipes = _recipes(base, section)
+    recipes = planned_recipes(base, section)
     shared = build_recipe({key: base[key] for key in ("data", "seed") if key in base} | {"model": {"kind": "svm"}})
     with open_results("compare", source, out, resume=resume, overwrite=overwrite) as results:
         with offering_local_copies(shared):
@@ -85,7 +85,7 @@ def compare(
     return Comparison(results.path, standings, failures)
 
 
-def _recipes(base: Settings, section: Any) -> dict[str, Recipe]:
+def planned_recipes(base: Settings, section: Any) -> dict[str, Recipe]:
     """Every model's recipe, checked before any is trained."""
     shared_model = base["model"] if isinstance(base.get("model"), dict) else {}
     if section is None:

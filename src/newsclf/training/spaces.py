@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from newsclf.errors import NewsclfError, suggest
-from newsclf.recipe.kinds import NgramSpec, RandomForest
+from newsclf.recipe.kinds import Mlp, NetworkSpec, RandomForest, Transformer
 from newsclf.recipe.loading import parse_overrides
 from newsclf.recipe.schema import Recipe, Settings
 from newsclf.recipe.sections import Section
@@ -15,11 +15,11 @@ from newsclf.training.experiments import flattened, suited, variant
 DEFAULT_BUDGET = {"trials": 20, "seconds": 600}
 # What is worth searching, for the kinds that have the key: a factor either way from the recipe's value, or choices.
 FACTORS = {"model.c": 30, "model.alpha": 30, "model.learning_rate": 3}
-LEARNING_RATES = {"training.learning_rate": 4, "training.embedding_learning_rate": 4}
 CHOICES: dict[str, list[Any]] = {
     "model.ngrams": [[1, 1], [1, 2], [1, 3]],
     "model.features": ["tfidf", "multi_hot"],
     "model.min_texts": [1, 2, 5],
+    "model.emphasis": [0.0, 0.35, 0.7],
     "model.dropout": [0.1, 0.25, 0.5],
     "model.word_dropout": [0.0, 0.1, 0.25],
     "model.filters": [64, 128, 256],
@@ -128,8 +128,11 @@ def _dimension(key: str, values: Any) -> Range | list[Any]:
 def _default_space(recipe: Recipe) -> Space:
     """It holds the recipe's own values, so the search starts from them and cannot end on worse."""
     own = flattened(recipe.model_dump(mode="json"))
-    by_gradient = "model.dropout" in own or not isinstance(recipe.model, NgramSpec)
-    factors = FACTORS | (LEARNING_RATES if by_gradient else {})
+    factors = dict(FACTORS)
+    if isinstance(recipe.model, NetworkSpec | Mlp | Transformer):
+        factors["training.learning_rate"] = 4
+    if isinstance(recipe.model, NetworkSpec | Mlp):
+        factors["training.embedding_learning_rate"] = 4
     space: Space = {
         key: Range(low=own[key] / factor, high=own[key] * factor, log=True)
         for key, factor in factors.items()
