@@ -17,6 +17,7 @@ HEADLINES = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro F1"
 NAMED_LABELS = 10
 FOLDED_TABLE = 30  # classes
 SETTINGS_WITHOUT_EPOCHS = ("class_weights", "calibrate", "refit")
+SETTINGS_OF_A_STOCK_TOKENIZER = ("max_length", "strip_html", "strip_backslashes")
 MODEL_LINE = re.compile(r'^model = "[^"\n]*"[^\r\n]*', re.MULTILINE)
 
 
@@ -31,7 +32,7 @@ def render_card(classifier: Classifier) -> ModelCard:
     met = {label: row for label, row in results["per_class"].items() if row["support"]}
     return ModelCard.from_template(
         _metadata(classifier, split),
-        template_path=bundled("model_cards") / "template.md.jinja",
+        template_path=str(bundled("model_cards") / "template.md.jinja"),
         plain=plain,
         classifier=classifier,
         config=config,
@@ -99,10 +100,12 @@ def _settings(metrics: dict[str, Any]) -> dict[str, str]:
     sections = dict(metrics["settings"])
     if "history" not in metrics:
         sections["training"] = {k: v for k, v in sections["training"].items() if k in SETTINGS_WITHOUT_EPOCHS}
+    if sections["model"]["kind"] == "transformer":
+        sections["tokenizer"] = {k: v for k, v in sections["tokenizer"].items() if k in SETTINGS_OF_A_STOCK_TOKENIZER}
     return {name: _spelt(value) for name, value in sections.items()}
 
 
 def _spelt(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}={_spelt(inner)}" for key, inner in value.items() if inner is not None)
+        return ", ".join(f"{key}={_spelt(inner)}" for key, inner in value.items() if inner not in (None, {}))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 from huggingface_hub.utils import disable_progress_bars, httpx, logging, validate_repo_id
@@ -41,9 +42,9 @@ class Repository:
             if "/" not in name:
                 self.id = f"{self.api.whoami()['name']}/{name}"
             try:
-                self.found = self.api.repo_info(self.id, repo_type=repo_type, timeout=ANSWER_SECONDS)
+                self.found: Any = self.api.repo_info(self.id, repo_type=repo_type, timeout=ANSWER_SECONDS)
             except errors.RepositoryNotFoundError:
-                self.found = None  # type: ignore[assignment]
+                self.found = None
         self.paths = {file.rfilename for file in self.found.siblings or []} if self.found else set()
         if self.found and not self.found.private and not public:
             raise NewsclfError(
