@@ -40,10 +40,7 @@ def tune(
     found = search.tune(
         source, changes, out=out, preset=preset, text=text, label=label, resume=resume, overwrite=overwrite
     )
-    rows = (
-        [one.overrides, str(one.number), one.result, f"{one.seconds:.1f}"]
-        for one in found.trials[:SHOWN_TRIALS]
-    )
+    rows = ([one.overrides, str(one.number), one.result, f"{one.seconds:.1f}"] for one in found.trials[:SHOWN_TRIALS])
     print_table(["Settings", "Trial", found.metric.replace("_", " ").title(), "Seconds"], rows)
     note(
         f"\nEvery trial is in {found.path / 'report.html'} and {found.path / 'trials.csv'}. To train the winner:\n"
