@@ -40,7 +40,7 @@ def test_learns_several_labels_a_text(trained, kind):
 @every_kind
 def test_a_text_that_says_nothing_gets_about_the_priors(trained, kind):
     probabilities = newsclf.load(trained(kind)).predict_proba(SILENT)
-    assert probabilities[0] == pytest.approx([1 / 3] * 3, abs=0.3 if kind == "transformer" else 0.01)  # it learns them
+    assert probabilities[0] == pytest.approx([1 / 3] * 3, abs=0.01)
     assert probabilities.max() < 0.65
 
 
@@ -88,6 +88,8 @@ def test_the_torch_model_ignores_padding(trained, kind, side):
 def test_pipeline_gives_the_same_probabilities(trained, kind, multi_label):
     folder = trained(kind, multi_label)
     classifier, texts = newsclf.load(folder), [*ODD[: 4 if multi_label else None], *EXAMPLES.values()]
+    if kind == "transformer":  # stock code has no rule for texts that say nothing
+        texts = texts[2:]
     results = pipeline("text-classification", model=str(folder), top_k=None, truncation=kind == "transformer")(texts)
     scores = [
         [{row["label"]: row["score"] for row in result}[label] for label in classifier.labels] for result in results

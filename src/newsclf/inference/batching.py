@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from newsclf.data.limits import MAX_TEXT_BYTES, MB
 from newsclf.errors import NewsclfError
 from newsclf.text.ragged import Ragged, pack_column, pack_strings
 
@@ -22,8 +23,10 @@ def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> l
 
     def run(job: list[str] | Ragged) -> list[Result]:
         packed = job if isinstance(job, Ragged) else pack_strings(job)
-        if len(packed) == 1 or packed.offsets[-1] - packed.offsets[0] <= 2 * BLOCK_BYTES:
+        if len(packed.values) <= 2 * BLOCK_BYTES or packed.offsets[-1] - packed.offsets[0] <= 2 * BLOCK_BYTES:
             return [function(packed)]
+        if (longest := packed.lengths.max()) > MAX_TEXT_BYTES:
+            raise NewsclfError(f"A text has {longest / MB:,.0f} MB; the limit is {MAX_TEXT_BYTES // MB} MB. Split it.")
         return [function(block) for block in packed.blocks(BLOCK_BYTES)]
 
     jobs: list[Any]

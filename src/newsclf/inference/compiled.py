@@ -1,20 +1,36 @@
 """Scoring without torch: n-gram models, and networks whose first layer folds into a table with a row for each token."""
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from newsclf.inference.folder import Folder
-from newsclf.kernels.convolution import pool_texts
-from newsclf.kernels.rows import NARROW, max_rows, sum_rows
-from newsclf.kernels.simd import LANES
-from newsclf.text.features import STATISTICS, Featuriser
+from newsclf.kernels.convolution import WIDE, add_conv_scores
+from newsclf.kernels.ngrams import add_linear_scores
+from newsclf.kernels.rows import NARROW, add_mean_rows, max_rows
+from newsclf.text.features import STATISTICS, Featuriser, text_statistics
 from newsclf.text.ragged import Ragged
 
-Part = Callable[[Ragged, Ragged], np.ndarray]  # (texts, tokens) -> [text, label] scores
+Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
 Layer = tuple[np.ndarray, np.ndarray]  # weight [inputs, outputs] and bias
 FOLDED_KINDS = ("pool", "cnn")
 INT16_REACH = 32_000
+CACHE_LINE = 64
+
+
+class Part(NamedTuple):
+    """Scores that start from `bias`, and that each of `adders` adds to."""
+
+    adders: list[Adder]
+    bias: np.ndarray
+
+    def scores(self, texts: Ragged, tokens: Ragged) -> np.ndarray:
+        scores = self.bias[None].repeat(len(texts.offsets) - 1, 0)
+        for add in self.adders:
+            add(texts, tokens, scores)
+        return scores
 
 
 def open_featuriser(folder: Folder) -> Featuriser:
@@ -23,20 +39,25 @@ def open_featuriser(folder: Folder) -> Featuriser:
     if not 1 <= shortest <= longest <= 10 or settings["statistics"] not in (0, STATISTICS):
         raise folder.damaged("its n-gram settings are out of range")
     keys = folder.array("ngrams.keys", settings["size"], dtype=np.int64)
+    if not (keys[1:] > keys[:-1]).all():
+        raise folder.damaged("ngrams.keys is not in order")
     return Featuriser(settings, keys, folder.array("ngrams.idf", len(keys)))
 
 
 def ngram_part(folder: Folder) -> Part:
     featurise = open_featuriser(folder)
     bias = folder.array("ngrams.bias", None)
-    table = _widened(folder.array("ngrams.embedding.weight", featurise.width, len(bias)), NARROW)
-    layers = _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
+    weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
+    table = _widened(weights, NARROW)
 
-    def score(texts: Ragged, tokens: Ragged) -> np.ndarray:
-        values, columns, offsets = featurise(texts, tokens)
-        return _finish(sum_rows(table, columns, values, offsets)[:, : len(bias)] + bias, layers)
+    def add_ngrams(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
+        add_linear_scores(tokens.values, tokens.offsets, table, scores, *featurise.kernel_arguments())
+        if featurise.settings["statistics"]:
+            scores += text_statistics(texts) @ table[-STATISTICS:, : len(bias)]
 
-    return score
+    return _part(
+        folder, [add_ngrams], bias, _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
+    )
 
 
 def folded_part(folder: Folder) -> Part:
@@ -50,34 +71,54 @@ def folded_part(folder: Folder) -> Part:
         branches.append(_conv_branch(folder, number, embedding, weight[: settings["filters"]]))
         weight = weight[settings["filters"] :]
     if settings.get("pooling") == "max":
-        branches.append(lambda tokens: max_rows(embedding, tokens.values, tokens.offsets) @ weight)
+        branches.append(
+            lambda _, tokens, scores: np.add(
+                scores, max_rows(embedding, tokens.values, tokens.offsets) @ weight, scores
+            )
+        )
     elif len(weight):
         table = _widened(embedding @ weight, NARROW)
-        branches.append(lambda tokens: sum_rows(table, tokens.values, None, tokens.offsets)[:, : len(bias)])
-    return lambda texts, tokens: _finish(sum((branch(tokens) for branch in branches), bias), layers)
+        branches.append(lambda _, tokens, scores: add_mean_rows(table, tokens.values, tokens.offsets, scores))
+    return _part(folder, branches, bias, layers)
 
 
-def _conv_branch(
-    folder: Folder, number: int, embedding: np.ndarray, head: np.ndarray
-) -> Callable[[Ragged], np.ndarray]:
+def _part(folder: Folder, branches: list[Adder], bias: np.ndarray, layers: list[Layer]) -> Part:
+    """Branches that add up to the first layer's values, and the layers after it."""
+    if len(layers[-1][1] if layers else bias) != len(folder.config["id2label"]):
+        raise folder.damaged("its weights and its labels differ in number")
+    if not layers:
+        return Part(branches, bias)
+
+    def add_head(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
+        values = Part(branches, bias).scores(texts, tokens)
+        for weight, layer_bias in layers:
+            values = np.maximum(values, 0) @ weight + layer_bias
+        scores += values
+
+    return Part([add_head], np.zeros_like(layers[-1][1]))
+
+
+def _conv_branch(folder: Folder, number: int, embedding: np.ndarray, head: np.ndarray) -> Adder:
     """Embedding x filters as int16, scaled for each filter so that no window's sum can overflow."""
     weight = folder.array(f"network.encoder.convs.{number}.weight", len(head), embedding.shape[1], None)
-    bias = _widened(folder.array(f"network.encoder.convs.{number}.bias", len(head)), LANES)
-    taps = _widened(weight.transpose(1, 2, 0), LANES)
+    bias = _widened(folder.array(f"network.encoder.convs.{number}.bias", len(head)), WIDE)
+    taps = _widened(weight.transpose(1, 2, 0), WIDE)
     products = (embedding @ taps.reshape(len(taps), -1)).reshape(len(embedding), *taps.shape[1:])
     reach = np.maximum(products.max(0), -products.min(0)).sum(0)
     step = np.maximum(np.maximum(reach, np.abs(bias)), 1e-12) / (INT16_REACH - taps.shape[1])
     products /= step
-    table = np.rint(products, out=products).astype(np.int16)
+    table = _aligned(products.shape, np.int16)
+    table[:] = np.rint(products, out=products)
     floor = np.rint(-bias / step).astype(np.int16)  # ReLU(x + bias) is max(x, -bias) + bias
-    scaled_head = _widened(head.T, LANES).T * step[:, None]
+    scaled_head = _widened(head.T, WIDE) * step
+    return lambda _, tokens, scores: add_conv_scores(table, floor, scaled_head, tokens.values, tokens.offsets, scores)
 
-    def score(tokens: Ragged) -> np.ndarray:
-        return (
-            np.subtract(pool_texts(table, tokens.values, tokens.offsets, floor), floor, dtype=np.float32) @ scaled_head
-        )
 
-    return score
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start - CACHE_LINE].view(dtype).reshape(shape)
 
 
 def _layers(folder: Folder, prefix: str, inputs: int | None, count: int) -> list[Layer]:
@@ -89,12 +130,6 @@ def _layers(folder: Folder, prefix: str, inputs: int | None, count: int) -> list
         inputs = len(weight)
         layers.append((np.ascontiguousarray(weight.T), folder.array(f"{name}.bias", inputs)))
     return layers
-
-
-def _finish(values: np.ndarray, layers: list[Layer]) -> np.ndarray:
-    for weight, bias in layers:
-        values = np.maximum(values, 0) @ weight + bias
-    return values
 
 
 def _widened(array: np.ndarray, multiple: int) -> np.ndarray:

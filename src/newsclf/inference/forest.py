@@ -22,14 +22,14 @@ def forest_part(folder: Folder) -> Part:
     averaged = folder.config["forest"]["votes"] == "shares"
     multi_label = folder.config["newsclf"]["schema"]["multi_label"]
 
-    def score(texts: Ragged, tokens: Ragged) -> np.ndarray:
+    def add_votes(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
         totals = sum_votes(tuple(featurise(texts, tokens)), featurise.width, trees, votes, label_count)
-        if not averaged:
-            return totals
-        shares = (totals / len(roots)).clip(SMALLEST_SHARE, 1 - SMALLEST_SHARE)
-        return np.log(shares / (1 - shares) if multi_label else shares)
+        if averaged:
+            shares = (totals / len(roots)).clip(SMALLEST_SHARE, 1 - SMALLEST_SHARE)
+            totals = np.log(shares / (1 - shares) if multi_label else shares)
+        scores += totals
 
-    return score
+    return Part([add_votes], np.zeros(label_count, np.float32))
 
 
 def _stays_in_bounds(nodes: np.ndarray, feature_count: int, vote_count: int) -> bool:

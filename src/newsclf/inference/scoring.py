@@ -7,8 +7,7 @@ import numpy as np
 
 from newsclf.inference import compiled
 from newsclf.inference.folder import Folder
-from newsclf.kernels.probabilities import finish_scores
-from newsclf.kernels.rows import max_rows
+from newsclf.kernels.probabilities import finish_scores, most_evidence
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner
 
@@ -27,15 +26,15 @@ def open_scorer(folder: Folder) -> Scorer:
         raise folder.damaged("the tokenizer does not belong to these weights")
     token_map = folder.array("token_map", size, dtype=np.int32, below=size) if config["maps_tokens"] else None
     scanner = Scanner(folder.tokenizer, config["max_tokens"], token_map)
-    evidence = folder.array("evidence", size)[:, None]
-    first, *others = _parts(folder)
+    token_evidence, parts = folder.array("evidence", size), _parts(folder)
+    whole = compiled.Part([add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0))
 
     def score(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        tokens = scanner(texts)
-        scores = first(texts, tokens)
-        for part in others:
-            scores += part(texts, tokens)
-        return scores, max_rows(evidence, tokens.values, tokens.offsets)[:, 0]
+        tokens, _ = scanner.count_cut(texts)
+        scores = whole.scores(texts, tokens)
+        evidence = np.empty(len(scores), np.float32)
+        most_evidence(token_evidence, tokens.values, tokens.offsets, evidence)
+        return scores, evidence
 
     return score
 
@@ -66,6 +65,8 @@ def probability_function(config: dict[str, Any]) -> Callable[[np.ndarray, np.nda
     def probabilities(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         if scores.shape[1] != len(priors):
             raise ValueError("the weights and the labels differ in number")
-        return finish_scores(scores, evidence, scale, shift, priors, independent)
+        result = np.empty(scores.shape, np.float32)
+        finish_scores(scores, evidence, scale, shift, priors, independent, result)
+        return result
 
     return probabilities

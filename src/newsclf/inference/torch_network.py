@@ -22,8 +22,8 @@ def network_part(folder: Folder) -> Part:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
     network.eval()
 
-    def score(texts: Ragged, tokens: Ragged) -> np.ndarray:
+    def add_network(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
         with ONE_AT_A_TIME, torch.inference_mode():
-            return torch.cat([score_packed(network, batch) for batch in tokens.blocks(BATCH_TOKENS)]).numpy()
+            scores += torch.cat([score_packed(network, batch) for batch in tokens.blocks(BATCH_TOKENS)]).numpy()
 
-    return score
+    return Part([add_network], np.zeros(len(folder.config["id2label"]), np.float32))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
-from newsclf.console import quiet_libraries
+from newsclf.text.evidence import token_evidence
 from newsclf.text.ragged import Ragged
 from newsclf.tuned.products import has_fast_bfloat16
+from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer
 
 BATCH_TOKENS = 2048
 LONGEST_INPUT = 512  # for tokenizers that state no limit
@@ -18,13 +19,10 @@ LONGEST_INPUT = 512  # for tokenizers that state no limit
 
 class TransformerScorer:
     def __init__(self, path: Path) -> None:
-        with quiet_libraries():
-            self.tokenizer = AutoTokenizer.from_pretrained(path, trust_remote_code=False)
-            self.model, loading = AutoModelForSequenceClassification.from_pretrained(
-                path, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-            )
-        if loading["missing_keys"]:
-            raise ValueError(f"the weights lack {min(loading['missing_keys'])}")
+        self.tokenizer = load_tokenizer(path)
+        self.model = load_model(AutoModelForSequenceClassification, path, whole=True)
+        tokens = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
+        self.evidence = token_evidence([token or "" for token in tokens], set(self.tokenizer.all_special_tokens))
         self.device = best_device()
         self.low_precision = prefers_bfloat16(self.device)
         self.model.to(self.device).eval()
@@ -43,11 +41,7 @@ class TransformerScorer:
             for batch in _like_lengths(np.array([len(row) for row in rows])):
                 inputs = self.tokenizer.pad({"input_ids": [rows[row] for row in batch]}, return_tensors="pt")
                 scores[batch] = self.model(**inputs.to(self.device)).logits.float().cpu().numpy()
-        return scores, np.ones(len(texts), np.float32)
-
-
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        return scores, np.array([self.evidence[row].max(initial=0) for row in rows], np.float32)
 
 
 def prefers_bfloat16(device: torch.device) -> bool:

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from newsclf.kernels.jit import inlined, kernel, threaded
-from newsclf.kernels.simd import LANES, filled, if_greater, load, store
+from newsclf.kernels.jit import borrowing, inlined, kernel, threaded
+from newsclf.kernels.simd import LANES, filled, if_greater, load, prefetch, store
+
+WIDE = 4 * LANES  # inference takes this many filters at a time
+LOOK_AHEAD = 8  # tokens
 
 
 @inlined
@@ -43,20 +46,51 @@ def pool_windows(table: np.ndarray, index: np.ndarray, segments: np.ndarray) -> 
     return maxima, winners
 
 
+@inlined
+def _greater(left: Any, right: Any) -> Any:
+    return if_greater(left, right, left, right)
+
+
+@borrowing
+def _pool_text(table: np.ndarray, ids: np.ndarray, ahead: np.ndarray, maxima: np.ndarray) -> None:
+    """Raise `maxima` to the text's greatest window values. `ahead` runs on past the text, for prefetching."""
+    _, width, filters = table.shape
+    for column in range(0, filters, WIDE):
+        best_a, best_b = load(maxima, column), load(maxima, column + LANES)
+        best_c, best_d = load(maxima, column + 2 * LANES), load(maxima, column + 3 * LANES)
+        for centre in range(len(ids)):
+            first, coming = centre - (width - 1) // 2, ahead[min(centre + LOOK_AHEAD, len(ahead) - 1)]
+            a = b = c = d = filled(table, 0)
+            for tap in range(width):
+                for lanes in range(0, WIDE, LANES):
+                    prefetch(table, (coming * width + tap) * filters + column + lanes)
+                if np.uint64(first + tap) < np.uint64(len(ids)):
+                    at = (ids[np.uint64(first + tap)] * width + tap) * filters + column
+                    a, b = a + load(table, at), b + load(table, at + LANES)
+                    c, d = c + load(table, at + 2 * LANES), d + load(table, at + 3 * LANES)
+            best_a, best_b = _greater(a, best_a), _greater(b, best_b)
+            best_c, best_d = _greater(c, best_c), _greater(d, best_d)
+        for number, best in enumerate((best_a, best_b, best_c, best_d)):
+            store(maxima, column + number * LANES, best)
+
+
 @kernel
-def pool_texts(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """Inference: each text's greatest window value, or `floor`, from an integer table with a row for each token."""
-    filters = table.shape[2]
-    maxima = np.empty((len(offsets) - 1, filters), table.dtype)
+def add_conv_scores(
+    table: np.ndarray, floor: np.ndarray, head: np.ndarray, ids: np.ndarray, offsets: np.ndarray, scores: np.ndarray
+) -> None:
+    """Inference, on an int16 table with a row for each token: `scores += (max(windows, floor) - floor) @ head.T`."""
+    maxima, pooled = np.empty_like(floor), np.empty(len(floor), np.float32)
     for text in range(len(offsets) - 1):
-        start, end = offsets[text], offsets[text + 1]
-        for column in range(0, filters, LANES):
-            best = load(floor, column)
-            for centre in range(start, end):
-                value = _window(table, ids, centre, start, end, column)
-                best = if_greater(value, best, value, best)
-            store(maxima, text * filters + column, best)
-    return maxima
+        for column in range(0, len(floor), LANES):
+            store(maxima, column, load(floor, column))
+        _pool_text(table, ids[offsets[text] : offsets[text + 1]], ids[offsets[text] :], maxima)
+        for unit in range(len(floor)):
+            pooled[unit] = np.int32(maxima[unit]) - np.int32(floor[unit])
+        for label in range(len(head)):
+            total = np.float32(0)
+            for unit in range(len(floor)):
+                total += pooled[unit] * head[label, unit]
+            scores[text, label] += total
 
 
 @threaded

@@ -27,3 +27,8 @@ def inlined(function: Callable[..., Any]) -> Any:
 def threaded(function: Callable[..., Any]) -> Any:
     """A kernel whose `prange` loops use numba's threads. For training only: those threads do not survive a fork."""
     return kernel(function, parallel=True)
+
+
+def borrowing(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, so it can do without the atomic reference counts of its arrays."""
+    return kernel(function, _nrt=False)

@@ -3,28 +3,31 @@
 import numpy as np
 from numba import prange
 
-from newsclf.kernels.jit import kernel, threaded
+from newsclf.kernels.jit import borrowing, kernel, threaded
 
 NARROW = 4  # tables are padded to a multiple of this many columns, which are summed in registers
 
 
-@kernel
-def sum_rows(table: np.ndarray, index: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray) -> np.ndarray:
-    """A sparse matrix times a dense one. Without weights, the mean of each text's rows."""
-    result = np.empty((len(offsets) - 1, table.shape[1]), np.float32)
+@borrowing
+def add_rows(table: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, result: np.ndarray) -> None:
+    """Add the weighted sum of some table rows to `result`. Without weights, their mean."""
+    share = np.float32(1 / max(1, len(rows)))
+    for column in range(0, table.shape[1], NARROW):
+        at = np.uint64(column)
+        a = b = c = d = np.float32(0)
+        for entry in range(len(rows)):
+            row, weight = np.uint32(rows[entry]), share if weights is None else weights[entry]
+            a, b = a + weight * table[row, at], b + weight * table[row, at + np.uint64(1)]
+            c, d = c + weight * table[row, at + np.uint64(2)], d + weight * table[row, at + np.uint64(3)]
+        sums = a, b, c, d
+        for lane in range(min(NARROW, len(result) - column)):
+            result[column + lane] += sums[lane]
+
+
+@borrowing
+def add_mean_rows(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
     for text in range(len(offsets) - 1):
-        start, end = np.uint64(offsets[text]), np.uint64(offsets[text + 1])
-        share = np.float32(1 / max(1, offsets[text + 1] - offsets[text]))
-        for column in range(0, table.shape[1], NARROW):
-            at = np.uint64(column)
-            a = b = c = d = np.float32(0)
-            for entry in range(start, end):
-                row, weight = np.uint32(index[entry]), share if weights is None else weights[entry]
-                a, b = a + weight * table[row, at], b + weight * table[row, at + np.uint64(1)]
-                c, d = c + weight * table[row, at + np.uint64(2)], d + weight * table[row, at + np.uint64(3)]
-            result[text, column], result[text, column + 1] = a, b
-            result[text, column + 2], result[text, column + 3] = c, d
-    return result
+        add_rows(table, ids[offsets[text] : offsets[text + 1]], None, result[text])
 
 
 @kernel

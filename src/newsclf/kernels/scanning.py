@@ -1,149 +1,216 @@
 """WordPiece over UTF-8 bytes. Plain ASCII is tokenised here; anything unusual is cut out for `tokenizers`.
 
 A cut is made only where no cleaning rule can reach across: at white space, after `;`, and around `<...>`.
+Each text takes three passes. The first two, which find where tokens start and look them up, have no branch that
+depends on the text. The third deals with the few that were not found.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from newsclf.kernels.hashing import ABSENT, find
-from newsclf.kernels.jit import inlined, kernel
+from newsclf.kernels.hashing import ABSENT, GOLDEN, find, scatter
+from newsclf.kernels.jit import borrowing, inlined, kernel
+from newsclf.kernels.simd import load_eight
 
-# What a byte is. A byte of a word is given as its normalised (lower-case) value, which is above all of these.
-SPACE, PUNCTUATION, OPENER, ENTITY_END, UNUSUAL = range(5)
+# What a byte is. A byte of a word is given as its normalised value, "0" to "z"; other punctuation as itself + MARK.
+SPACE, OPENER, ENTITY_END, UNUSUAL = range(4)
+FIRST_OF_WORD, MARK = 0x30, 0x80
 UNKNOWN_ID = 1
-PLACEHOLDER = -1
+PLACEHOLDER = ABSENT
+NO_TOKEN = 0  # the value of an entry that cleans to nothing
 LONGEST_WORD = 100
-# A string's key is a polynomial of its bytes; the starting values keep the three kinds of entry apart.
-BASE = 0x100000001B3
-WORD, CONTINUATION, VERBATIM = 0, 1, 2
-NO_TOKEN = 0  # the value of a verbatim entry that cleans to nothing
+SLACK = 16  # a buffer's spare bytes, since eight are read at a time
+# Added to a string's key, to keep the three kinds of entry apart.
+WORD, CONTINUATION, VERBATIM = 0, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+EACH_BYTE = np.uint64(0x0101010101010101)
+LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 @inlined
-def _key(data: np.ndarray, start: int, end: int, key: int) -> int:
-    for position in range(start, end):
-        key = key * BASE + data[position]
-    return key
+def longest_row(offsets: np.ndarray) -> int:
+    longest = 0
+    for row in range(len(offsets) - 1):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    return longest
+
+
+@inlined
+def _stirred(key: np.uint64) -> np.uint64:
+    key *= GOLDEN
+    return (key ^ (key >> np.uint64(32))) * GOLDEN
+
+
+@borrowing
+def _key(buffer: np.ndarray, start: int, end: int) -> int:
+    """The first eight bytes as a number, plus the stirred key of the rest."""
+    key = np.uint64(0)
+    for at in range(start + (end - start - 1) // 8 * 8, start - 1, -8):
+        key = (load_eight(buffer, at) & LOW_BYTES[min(8, end - at)]) + _stirred(key)
+    return np.int64(key)
 
 
 @kernel
-def keys_of(data: np.ndarray, offsets: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(seeds), np.int64)
-    for entry in range(len(seeds)):
-        keys[entry] = _key(data, offsets[entry], offsets[entry + 1], seeds[entry] * BASE)
+def keys_of(padded: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(offsets) - 1, np.int64)
+    for entry in range(len(keys)):
+        keys[entry] = _key(padded, offsets[entry], offsets[entry + 1])
     return keys
 
 
 @inlined
-def _bracket(data: np.ndarray, at: int, end: int, plain: int, letter: int) -> int:
+def _word_bytes(eight: np.uint64) -> np.uint64:
+    """How many of eight bytes, from the first, belong to a word."""
+    tops = EACH_BYTE * np.uint64(MARK)
+    in_word = ((eight & ~tops) + EACH_BYTE * np.uint64(MARK - FIRST_OF_WORD)) & ~eight
+    return np.uint64(trailing_zeros(~in_word & tops)) >> np.uint64(3)
+
+
+@inlined
+def _in_word(kind: int) -> bool:
+    return np.uint8(kind - FIRST_OF_WORD) < MARK - FIRST_OF_WORD
+
+
+@borrowing
+def _look_up(text: np.ndarray, kinds: np.ndarray, table: np.ndarray, room: tuple) -> int:
+    """Fill `clean` with the bytes' kinds, `starts` with the tokens' places and `found` with their ids or ABSENT."""
+    clean, starts, found = room[:3]
+    count, joins = np.uint64(0), np.uint8(0)
+    for at in range(len(text)):
+        clean[at] = kind = kinds[text[at]]
+        starts[count] = at
+        in_word = np.uint8(_in_word(kind))
+        count += np.uint64(np.uint8(kind != SPACE) ^ (in_word & joins))
+        joins = in_word
+    clean[len(text)] = SPACE
+    mask = np.uint64(len(table) - 1)
+    for token in range(count):
+        first, second = load_eight(clean, starts[token]), load_eight(clean, starts[token] + 8)
+        length = max(_word_bytes(first), np.uint64(1))
+        more = _word_bytes(second) * (length >> np.uint64(3))
+        key = np.int64((first & LOW_BYTES[length]) + _stirred(second & LOW_BYTES[more]))
+        slot = scatter(key) & mask
+        found[token] = table[slot, 1] | -np.int64((table[slot, 0] != key) | (more == 8))
+    return np.int64(count)
+
+
+@inlined
+def _bracket(text: np.ndarray, at: int, plain: int, letter: int) -> int:
     """The length of the angle bracket at a position, written plainly or as `&lt;` or `&gt;`; else 0."""
-    if data[at] == plain:
+    if text[at] == plain:
         return 1
-    escaped = data[at] == 38 and at + 3 < end and data[at + 1] == letter and data[at + 2] == 116 and data[at + 3] == 59
-    return 4 if escaped else 0
+    escaped = text[at] == 38 and at + 3 < len(text) and text[at + 1] == letter and text[at + 2] == 116
+    return 4 if escaped and text[at + 3] == 59 else 0
 
 
-@kernel
-def _tag_end(data: np.ndarray, start: int, end: int) -> int:
+@borrowing
+def _tag_end(text: np.ndarray, start: int) -> int:
     """Where the `<...>` that opens at `start` ends, or 0 if none does."""
-    opener = _bracket(data, start, end, 60, 108)
+    opener = _bracket(text, start, 60, 108)
     if opener:
-        for position in range(start + opener, end):
-            closer = _bracket(data, position, end, 62, 103)
+        for position in range(start + opener, len(text)):
+            closer = _bracket(text, position, 62, 103)
             if closer:
                 return position + closer
-            if _bracket(data, position, end, 60, 108):
+            if _bracket(text, position, 60, 108):
                 break
     return 0
 
 
-@kernel
-def _span_end(data: np.ndarray, position: int, end: int, kinds: np.ndarray) -> int:
+@borrowing
+def _span_end(text: np.ndarray, clean: np.ndarray, position: int) -> int:
     """The first safe cut after an unusual byte."""
-    while position < end and kinds[data[position]] != SPACE:
-        kind = kinds[data[position]]
-        position = max(position + 1, _tag_end(data, position, end) if kind == OPENER else 0)
-        at_cut = kind == ENTITY_END or (kind == OPENER and data[position - 1] in (59, 62))
-        if at_cut and (position == end or data[position] < 128):  # a combining mark may join the byte before it
+    while clean[position] != SPACE:
+        kind = clean[position]
+        position = max(position + 1, _tag_end(text, position) if kind == OPENER else 0)
+        at_cut = kind == ENTITY_END or (kind == OPENER and text[position - 1] in (59, 62))
+        if at_cut and (position == len(text) or text[position] < 128):  # a combining mark may join the byte before it
             break
     return position
 
 
-@kernel
-def _split_word(word: np.ndarray, kinds: np.ndarray, table: np.ndarray, ids: np.ndarray, count: int) -> int:
+@borrowing
+def _add_word(clean: np.ndarray, start: int, table: np.ndarray, longest_piece: int, ids: np.ndarray, count: int) -> int:
     """Append a word's pieces, longest first, or the unknown token if some part has no piece."""
-    first, start = count, 0
-    while start < len(word) <= LONGEST_WORD:
-        key = (CONTINUATION if start else WORD) * BASE
-        piece, piece_end = ABSENT, start
-        for position in range(start, len(word)):
-            key = key * BASE + kinds[word[position]]
-            found = find(table, key)
-            if found != ABSENT:
-                piece, piece_end = found, position + 1
+    end, first = start, count
+    while _in_word(clean[end]):
+        end += 1
+    stop = end if end - start <= LONGEST_WORD else start
+    while start < stop:
+        piece = find(table, _key(clean, start, stop) + (CONTINUATION if count > first else WORD))
         if piece == ABSENT:
-            break
-        ids[count] = piece
-        count, start = count + 1, piece_end
-    if start < len(word):
+            stop = stop - 1 if longest_piece else start
+        else:
+            ids[count] = piece
+            count, start, stop = count + 1, stop, min(end, stop + longest_piece)
+    if start < end:
         ids[first] = UNKNOWN_ID
         return first + 1
     return count
 
 
+@borrowing
+def _find_verbatim(text: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
+    """The id of a short stretch that the table holds as it is typed."""
+    key = np.int64(end - start)
+    for at in range(start, min(end, start + 7)):
+        key = key * 256 + text[at]
+    return find(table, key + VERBATIM) if end - start <= 7 else ABSENT
+
+
+@borrowing
+def _scan_texts(
+    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, table: np.ndarray, longest_piece: int, room: tuple
+) -> int:
+    clean, starts, found, ids, id_offsets, spans = room
+    count = span_count = 0
+    for number in range(len(offsets) - 1):
+        text = data[offsets[number] : offsets[number + 1]]
+        tokens, token, cut = _look_up(text, kinds, table, room), 0, 0
+        while token < tokens:
+            index, found[np.uint64(token)] = found[np.uint64(token)], count  # kept, should a span take this token back
+            if index != ABSENT:
+                ids[np.uint64(count)] = index
+                count, token = count + (index != NO_TOKEN), token + 1
+                continue
+            start, kind = starts[token], clean[starts[token]]
+            if _in_word(kind):
+                count, token = _add_word(clean, start, table, longest_piece, ids, count), token + 1
+                continue
+            end = start + 1
+            if kind < MARK and (kind != OPENER or _tag_end(text, start)):
+                end = _span_end(text, clean, start)
+                while kind != OPENER and start > cut and clean[start - 1] != SPACE:
+                    start -= 1
+                while token and starts[token - 1] >= start:
+                    token -= 1
+                count, cut = found[token], end
+            ids[count] = index = _find_verbatim(text, start, end, table)
+            count += index != NO_TOKEN
+            if index == PLACEHOLDER:
+                spans[span_count, 0], spans[span_count, 1] = offsets[number] + start, offsets[number] + end
+                span_count += 1
+            while token < tokens and starts[token] < end:
+                token += 1
+        id_offsets[number + 1] = count
+    return span_count
+
+
 @kernel
 def scan(
-    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, table: np.ndarray
+    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, table: np.ndarray, longest_piece: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Token ids, each text's offset among them, and the (start, end) bytes that each placeholder id stands for."""
-    ids = np.empty(offsets[-1] - offsets[0], np.int32)
-    id_offsets = np.zeros(len(offsets), np.int64)
-    spans = np.empty((len(ids), 2), np.int64)  # only the pages that are written take memory
-    count = span_count = 0
-    for text in range(len(offsets) - 1):
-        position, end = offsets[text], offsets[text + 1]
-        cut, count_at_cut = position, count
-        while position < end:
-            byte = data[np.uint64(position)]
-            kind = kinds[byte]
-            if kind > UNUSUAL:
-                start, key = position, WORD * BASE
-                while kind > UNUSUAL:
-                    key = key * BASE + kind
-                    position += 1
-                    kind = kinds[data[np.uint64(position)]] if position < end else UNUSUAL
-                found = find(table, key)
-                if found != ABSENT:
-                    ids[np.uint64(count)] = found
-                    count += 1
-                else:
-                    count = _split_word(data[start:position], kinds, table, ids, count)
-                if kind == SPACE:
-                    position += 1
-                    cut, count_at_cut = position, count
-            elif kind == SPACE:
-                position += 1
-                cut, count_at_cut = position, count
-            elif kind == PUNCTUATION or (kind == OPENER and not _tag_end(data, position, end)):
-                found = find(table, VERBATIM * BASE * BASE + byte)
-                if found > NO_TOKEN:
-                    ids[count] = found
-                    count += 1
-                position += 1
-            else:
-                if kind == OPENER:
-                    cut, count_at_cut = position, count
-                position, count = _span_end(data, position, end, kinds), count_at_cut
-                found = find(table, _key(data, cut, position, VERBATIM * BASE))
-                if found == ABSENT:
-                    spans[span_count, 0], spans[span_count, 1] = cut, position
-                    span_count += 1
-                if found != NO_TOKEN:
-                    ids[count] = PLACEHOLDER if found == ABSENT else found
-                    count += 1
-                cut, count_at_cut = position, count
-        id_offsets[text + 1] = count
-    return ids[:count], id_offsets, spans[:span_count]
+    """Token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for."""
+    longest, total = longest_row(offsets) + SLACK, offsets[-1] - offsets[0] + 1
+    ids, id_offsets = np.empty(total, np.int32), np.zeros(len(offsets), np.int64)
+    spans = np.empty((total, 2), np.int64)  # only the pages that are written take memory
+    room = np.empty(longest, np.uint8), np.empty(longest, np.int32), np.empty(longest, np.int32), ids, id_offsets, spans
+    span_count = _scan_texts(data, offsets, kinds, table, longest_piece, room)
+    return ids[: id_offsets[-1]], id_offsets, spans[:span_count]
+
+
+def verbatim_key(span: bytes) -> int:
+    """The table key of a stretch of up to seven bytes."""
+    return int.from_bytes(bytes([len(span)]) + span) + VERBATIM
 
 
 @kernel
@@ -159,7 +226,8 @@ def assemble(
     count = fill = cut_texts = 0
     for text in range(len(offsets) - 1):
         first = count
-        for token in ids[offsets[text] : offsets[text + 1]]:
+        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
+            token = ids[at]
             if token != PLACEHOLDER:
                 result[np.uint64(count)] = token
                 count += 1

@@ -34,10 +34,33 @@ class VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any = None) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     element = builder.gep(array.data, [context.cast(builder, args[1], signature.args[1], types.intp)])
-    return builder.bitcast(element, context.get_value_type(Vector(signature.args[0].dtype)).as_pointer())
+    return builder.bitcast(element, (pointee or context.get_value_type(Vector(signature.args[0].dtype))).as_pointer())
+
+
+@intrinsic
+def load_eight(_: Any, array: Any, index: Any) -> Typed:
+    """Eight bytes as one number, the first byte lowest, as on x86 and Arm."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, ir.IntType(64)), align=1)
+
+    return types.uint64(array, index), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Typed:
+    """Start to bring an element into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])  # for reading, into every level, as data
+
+    return types.void(array, index), generate
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:

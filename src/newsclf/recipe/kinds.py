@@ -148,7 +148,7 @@ class Han(NetworkSpec):
 class Transformer(ModelSpec):
     """The encoder that `embeddings.source` names, fine-tuned."""
 
-    dropout: Share = 0
+    dropout: Share = 0  # on a CPU it takes longer than the products, and rules out fused attention
     defaults: ClassVar[Defaults] = {"tokenizer": {"max_length": 512}, "training": {"learning_rate": 1e-4}}
 
 

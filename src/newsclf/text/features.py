@@ -1,5 +1,6 @@
 """Sparse n-gram features, and the optional statistics of the raw text."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from newsclf.kernels import ngrams
-from newsclf.kernels.hashing import build_table
+from newsclf.kernels.hashing import ABSENT
+from newsclf.kernels.perfect_hash import build_perfect_table
 from newsclf.text.ragged import Ragged
 
 STATISTICS = 4
@@ -33,12 +35,27 @@ class Featuriser:
         return len(self.keys) + self.settings["statistics"]
 
     @cached_property
-    def _arguments(self) -> tuple[Any, ...]:
+    def _tables(self) -> tuple[Any, ...]:
+        single = (self.keys > 0) & (self.keys < ngrams.NGRAM_BASE) & (self.settings["range"][0] == 1)
+        token_columns = np.full(self.keys[single].max(initial=0) + 2, ABSENT, np.int32)  # later ids share the last
+        token_columns[self.keys[single]] = np.flatnonzero(single)
         weighting = ngrams.WEIGHTING_NAMES.index(self.settings["weighting"])
-        return *self.settings["range"], build_table(self.keys, np.arange(len(self.keys))), self.idf, weighting
+        return *self.settings["range"], weighting, token_columns, *build_perfect_table(self.keys)
+
+    @cached_property
+    def _per_thread(self) -> threading.local:
+        return threading.local()
+
+    def kernel_arguments(self) -> tuple[Any, ...]:
+        """`kernels.ngrams.Features`, with this thread's own counts."""
+        try:
+            return self._per_thread.arguments
+        except AttributeError:
+            self._per_thread.arguments = *self._tables, self.idf, np.zeros(len(self.keys), np.uint32)
+            return self._per_thread.arguments
 
     def __call__(self, texts: Ragged, tokens: Ragged) -> SparseRows:
-        rows = SparseRows(*ngrams.featurise(tokens.values, tokens.offsets, *self._arguments))
+        rows = SparseRows(*ngrams.featurise(tokens.values, tokens.offsets, *self.kernel_arguments()))
         if not self.settings["statistics"]:
             return rows
         places = np.repeat(rows.offsets[1:], STATISTICS)

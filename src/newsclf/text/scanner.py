@@ -28,7 +28,7 @@ def byte_kinds(tokenizer: Tokenizer) -> np.ndarray:
         elif len(tokenizer.pre_tokenizer.pre_tokenize_str(f"a{cleaned}a")) == 1:
             kinds[ord(character)] = ord(cleaned)
         else:
-            kinds[ord(character)] = scanning.PUNCTUATION
+            kinds[ord(character)] = ord(character) + scanning.MARK
     kinds[[ord("<"), ord("&")]] = scanning.OPENER
     kinds[ord(";")] = scanning.ENTITY_END
     return kinds
@@ -44,7 +44,7 @@ class Scanner:
         self._by_character = not isinstance(tokenizer.model, models.WordPiece)
         if not self._by_character:
             self._kinds = byte_kinds(tokenizer)
-            self._table = self._build_table()
+            self._table, self._longest_piece = self._build_table()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
 
     def __call__(self, texts: Ragged) -> Ragged:
@@ -57,7 +57,11 @@ class Scanner:
             rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts.strings())]
             ids, offsets = np.fromiter(itertools.chain.from_iterable(rows), np.int32), offsets_of([*map(len, rows)])
         else:
-            ids, offsets, spans = scanning.scan(texts.values, texts.offsets, self._kinds, self._table)
+            ids, offsets, spans = scanning.scan(
+                texts.values, texts.offsets, self._kinds, self._table, self._longest_piece
+            )
+            if not len(spans) and len(ids) <= self.max_length and self.token_map is NO_IDS:
+                return Ragged(ids, offsets), 0
             if len(spans):
                 data = texts.values.data
                 filled = [
@@ -71,15 +75,19 @@ class Scanner:
     def _fill(self, span: bytes) -> bytes:
         return np.array([*self.tokenizer.encode(span.decode()).ids, scanning.PLACEHOLDER], np.int32).tobytes()
 
-    def _build_table(self) -> np.ndarray:
-        entries = [
-            (token[2:], scanning.CONTINUATION, index) if token.startswith("##") else (token, scanning.WORD, index)
-            for token, index in self.tokenizer.get_vocab().items()
-        ]
+    def _build_table(self) -> tuple[np.ndarray, int]:
+        """The kernel's table, and the length of the longest piece that continues a word."""
+        vocabulary = self.tokenizer.get_vocab()
+        words = [token for token in sorted(vocabulary, key=vocabulary.__getitem__) if token.isascii()]
+        packed = pack_strings([*(word.removeprefix("##") for word in words), " " * scanning.SLACK])
+        continues = np.array([word.startswith("##") for word in words])
+        keys = scanning.keys_of(packed.values, packed.offsets[:-1]) + continues * scanning.CONTINUATION
+        entries = {}
         for span in (*string.punctuation, *string.digits, *COMMON_SPANS):
-            ids = self.tokenizer.encode(span).ids
-            if len(ids) <= 1:
-                entries.append((span, scanning.VERBATIM, ids[0] if ids else scanning.NO_TOKEN))
-        strings, seeds, values = zip(*entries, strict=True)
-        packed = pack_strings(list(strings))
-        return build_table(scanning.keys_of(packed.values, packed.offsets, np.array(seeds)), np.array(values))
+            if len(ids := self.tokenizer.encode(span).ids) <= 1:
+                entries[scanning.verbatim_key(span.encode())] = index = ids[0] if ids else scanning.NO_TOKEN
+                if (kind := int(self._kinds[span.encode()[0]])) >= scanning.MARK and len(span) == 1:
+                    entries[kind] = index
+        # Entries that go in first get the row where the kernel looks first: marks, then the commonest words.
+        table = build_table(np.append([*entries], keys), np.array([*entries.values(), *map(vocabulary.get, words)]))
+        return table, int(packed.lengths[:-1][continues].max(initial=0))

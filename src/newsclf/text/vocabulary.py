@@ -13,6 +13,7 @@ from newsclf.kernels import scanning
 from newsclf.kernels.hashing import build_table
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.cleaning import build_normalizer, build_word_splitter
+from newsclf.text.evidence import token_evidence
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner, byte_kinds
 from newsclf.text.word_forms import canonical_forms
@@ -20,7 +21,6 @@ from newsclf.text.word_forms import canonical_forms
 PAD, UNKNOWN = "[PAD]", "[UNK]"
 SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
 BLOCK_BYTES = 4_000_000
-FRAGMENT_EVIDENCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,8 @@ class Vocabulary:
     scanner: Scanner
 
     def evidence(self) -> np.ndarray:
-        """How far each token can move a prediction from the class priors: unknown ones not at all, scraps a little."""
-        weights = np.ones(len(self.tokens), np.float32)
-        if isinstance(self.tokenizer.model, models.WordPiece):
-            for index, token in enumerate(self.tokens):
-                if token.isascii() and len(token) <= (4 if token.startswith("##") else 1):
-                    weights[index] = FRAGMENT_EVIDENCE
-        weights[:2] = 0
-        return weights
+        by_character = not isinstance(self.tokenizer.model, models.WordPiece)
+        return token_evidence(self.tokens, {PAD, UNKNOWN}, has_scraps=not by_character)
 
 
 def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Sequence[str] = ()) -> Vocabulary:
@@ -91,11 +85,11 @@ def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
     """Count the stretches between white space first, so that the slow cleaning meets each distinct one once."""
     tokenizer = _untrained(spec.model_copy(update={"kind": "word"}))
     kinds = byte_kinds(tokenizer)
-    kinds[(kinds > scanning.UNUSUAL) | (kinds == scanning.PUNCTUATION)] = scanning.UNUSUAL
+    kinds[kinds > scanning.UNUSUAL] = scanning.UNUSUAL
     no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
     stretches = []
     for block in _sample(texts):
-        spans = scanning.scan(block.values, block.offsets, kinds, no_words)[2]
+        spans = scanning.scan(block.values, block.offsets, kinds, no_words, 0)[2]
         if len(spans):
             buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
             with_gaps = pa.Array.from_buffers(pa.large_string(), spans.size - 1, buffers)

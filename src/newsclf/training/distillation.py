@@ -21,7 +21,7 @@ from newsclf.inference.transformer import TransformerScorer
 from newsclf.recipe.schema import Recipe
 from newsclf.text.ragged import Ragged, pack_column
 from newsclf.training.materials import Materials
-from newsclf.vectors.encoder import pretrained_folder
+from newsclf.vectors.pretrained import pretrained_folder
 
 TEMPERATURE = 2  # softens the teacher, whose second choices are what labels do not tell
 LABEL_SHARE = 0.3  # of a labelled row's target

@@ -7,20 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 from transformers import (
-    AutoConfig,
     AutoModelForSequenceClassification,
-    AutoTokenizer,
     PreTrainedTokenizerFast,
     set_seed,
 )
 
 from newsclf.console import quiet_libraries
 from newsclf.errors import NewsclfError
-from newsclf.inference.transformer import LONGEST_INPUT, best_device, prefers_bfloat16
+from newsclf.inference.transformer import LONGEST_INPUT, prefers_bfloat16
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
@@ -30,6 +27,7 @@ from newsclf.training.batches import Batch, Rows, padded_ids
 from newsclf.training.materials import Examples, Materials
 from newsclf.training.trainer import ClassifierTrainer, training_arguments
 from newsclf.vectors.encoder import Encoder, encoder_for
+from newsclf.vectors.pretrained import best_device, load_model
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
@@ -62,7 +60,7 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     assert isinstance(spec, Transformer)
     encoder = encoder_for(materials.word_counts(recipe.tokenizer)) if name == DEFAULT_ENCODER else Encoder(name)
     set_seed(recipe.seed)
-    model, tokenizer = _pretrained(encoder, recipe, len(materials.corpus.schema.labels))
+    model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(materials.corpus.schema.labels))
     model.get_input_embeddings().requires_grad_(recipe.embeddings.trainable)
     splits = [split for split in materials.corpus.splits if split != "test"]
     examples = {
@@ -95,29 +93,19 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
 
 
-def _pretrained(encoder: Encoder, recipe: Recipe, labels: int) -> tuple[Any, Any]:
+def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -> tuple[Any, Any]:
     try:
-        with quiet_libraries():
-            config = AutoConfig.from_pretrained(encoder.folder, trust_remote_code=False)
-            config.num_labels = labels
-            # On a CPU dropout takes longer than the products, and dropout in attention rules out the fused kernel.
-            config.update({key: recipe.model.dropout for key in config.to_dict() if "dropout" in key})  # type: ignore[attr-defined]
-            model = AutoModelForSequenceClassification.from_pretrained(
-                encoder.folder,
-                config=config,
-                dtype=torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-                ignore_mismatched_sizes=True,
-            )
-            own = AutoTokenizer.from_pretrained(encoder.folder, trust_remote_code=False)
+        model = load_model(
+            AutoModelForSequenceClassification, encoder.folder, whole=False, dropout=dropout, labels=labels
+        )
+        own = encoder.tokenizer
     except (OSError, ValueError) as error:
         raise NewsclfError(f"Cannot fine-tune '{encoder.name}' as a classifier: {str(error).splitlines()[0]}") from None
     backend = Tokenizer.from_str(
         json.dumps(json.loads(own.backend_tokenizer.to_str()) | {"padding": None, "truncation": None})
     )
     backend.normalizer = normalizers.Sequence([*markup_steps(recipe.tokenizer), *filter(None, [backend.normalizer])])
-    positions = getattr(config, "max_position_embeddings", LONGEST_INPUT)
+    positions = getattr(model.config, "max_position_embeddings", LONGEST_INPUT)
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=backend,
         model_max_length=min(recipe.tokenizer.max_length, own.model_max_length, positions),

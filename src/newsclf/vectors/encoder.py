@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from huggingface_hub import cached_assets_path
@@ -16,24 +17,13 @@ from tokenizers import Tokenizer
 from newsclf.console import progress
 from newsclf.downloads import download
 from newsclf.errors import NewsclfError
+from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer, pretrained_folder
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt", "merges.txt"]
-MODEL_FILES = ["config.json", "model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 ENGLISH_SHARE = 0.6
 CACHED_ENTRIES = 200_000
 BATCH = 512
-
-
-def pretrained_folder(name: str) -> Path:
-    """A Hub or local model's files. Pickled weights and remote code are never fetched."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        folder = download(name, [*TOKENIZER_FILES, "vocab.json", *MODEL_FILES])
-    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
-        raise NewsclfError(f"'{name}' is not a model with config.json and safetensors weights. Pickles are not opened.")
-    return folder
 
 
 def encoder_for(word_counts: Counter[str]) -> "Encoder":
@@ -49,10 +39,8 @@ class Encoder:
         self.name, self.folder = name, pretrained_folder(name)
 
     @cached_property
-    def tokenizer(self):  # type: ignore[no-untyped-def]
-        from transformers import AutoTokenizer
-
-        return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+    def tokenizer(self) -> Any:
+        return load_tokenizer(self.folder)
 
     def common_words(self, word_counts: Counter[str]) -> list[str]:
         """The encoder's whole words in the data's main scripts, roughly commonest first."""
@@ -89,12 +77,11 @@ class Encoder:
         import torch
         from transformers import AutoModel
 
-        from newsclf.console import quiet_libraries
-
-        with quiet_libraries():
-            model = AutoModel.from_pretrained(self.folder, use_safetensors=True, trust_remote_code=False).eval()
-        device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        model = model.float().to(device)
+        device = best_device()
+        try:
+            model = load_model(AutoModel, self.folder, whole=False).to(device).eval()
+        except (OSError, ValueError) as error:
+            raise NewsclfError(f"Cannot take vectors from '{self.name}': {str(error).splitlines()[0]}") from None
         rows = self.tokenizer([entry.removeprefix("##") for entry in entries], truncation=True, max_length=32).input_ids
         known = self.tokenizer.get_vocab()
         for row, entry in zip(rows, entries, strict=True):
