@@ -136,6 +136,6 @@ def test_our_svm_solver_finds_liblinears_weights():
     matrix = sparse.random(400, 300, 0.03, "csr", np.float32, random)
     classes = (matrix @ random.normal(size=(300, 5))).argmax(1)
     rows = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64))
-    ours = fit_one_against_rest(rows, 300, classes[:, None] == np.arange(5), np.full((400, 5), 0.1), seed=0)
+    ours = fit_one_against_rest(rows, 300, 5, lambda labels: (classes[:, None] == labels, 0.1), seed=0)
     theirs = LinearSVC(C=0.1, tol=1e-6).fit(matrix, classes)
     assert ours == pytest.approx(np.vstack([theirs.coef_.T, theirs.intercept_]), abs=0.04)

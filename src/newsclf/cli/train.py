@@ -25,6 +25,7 @@ def train(
 ) -> None:
     """Train a model from a recipe, or straight from labelled data."""
     import newsclf
+    from newsclf.training.team import leads
 
     run = newsclf.train(
         source,
@@ -37,5 +38,7 @@ def train(
         resume=resume,
         overwrite=overwrite,
     )
+    if not leads():
+        return
     print_metrics({split: run.metrics[split] for split in ("validation", "test") if split in run.metrics})
     note(f"\nSaved the model in {run.path}, and its report in {run.path}.report.html")

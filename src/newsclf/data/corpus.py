@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.console import note
-from newsclf.data import checks, classes, splitting
+from newsclf.data import checks, classes, scratch, splitting
 from newsclf.data.labels import read_labels
 from newsclf.data.names import counted, listing
 from newsclf.data.reading import Batches, Source, open_source
@@ -73,7 +73,7 @@ def folds(corpus: Corpus, k: int, seed: int) -> Iterator[Corpus]:
     # Validation's class names extend those of train, so its features describe both.
     table = pa.concat_tables([part.data.table for part in parts])
     table = table.replace_schema_metadata(parts[1].features.arrow_schema.metadata)
-    texts = table.column("text").cast(pa.large_string()).combine_chunks()
+    texts = scratch.join_texts(table.column("text").chunks)
     rows = Rows(texts, np.arange(len(texts)), read_labels(table, "label", multi_label=corpus.schema.multi_label))
     groups = splitting.text_groups(texts)
     if not 2 <= k <= groups.max() + 1:
@@ -126,7 +126,7 @@ def _read_like(batches: Batches, name: str, schema: Schema, text: Sequence[str] 
 
 def _split(train: Rows, given: dict[str, Rows], spec: DataSpec, rng: np.random.Generator) -> dict[str, Rows]:
     sources = [train, *given.values()]
-    numbers = splitting.text_groups(pa.concat_arrays([rows.texts for rows in sources]))
+    numbers = splitting.text_groups(*(rows.texts for rows in sources))
     starts = np.cumsum([0, *(len(rows.texts) for rows in sources)])
     groups, *others = (numbers[start + rows.index] for start, rows in zip(starts, sources, strict=False))
     checks.note_duplicates(train, groups)

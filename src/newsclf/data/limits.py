@@ -10,9 +10,6 @@ MAX_DOCUMENT_BYTES = 500 * MB  # JSON that is one object, which cannot be stream
 MAX_COLUMNS = 16_384
 MAX_CLASSES = 10_000
 MAX_LABEL_CHARACTERS = 1_000
-# These two bound what is held in memory to train or evaluate. Prediction streams, and has neither.
-MAX_LOADED_ROWS = 20_000_000
-MAX_LOADED_BYTES = 4_000 * MB
 # Text packs 3 to 10 times. A small file may do much better, and harms nobody.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * MB
@@ -36,11 +33,3 @@ def check_row(size: int, where: str) -> None:
 def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise NewsclfError(f"It has {count:,} columns; the limit is {MAX_COLUMNS:,}. Put one record on each row.")
-
-
-def check_loaded(rows: int, size: int) -> None:
-    if rows > MAX_LOADED_ROWS or size > MAX_LOADED_BYTES:
-        raise NewsclfError(
-            f"The data is past the limit for training and evaluation, {MAX_LOADED_ROWS:,} rows or "
-            f"{MAX_LOADED_BYTES // MB:,} MB. Save a sample of it."
-        )

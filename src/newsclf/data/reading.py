@@ -101,17 +101,31 @@ def _object_batches(data: Any) -> Batches:
     import datasets
     import pandas as pd
 
-    if isinstance(data, datasets.Dataset):
-        table = data.with_format("arrow")[:].replace_schema_metadata(data.features.arrow_schema.metadata)
-    elif isinstance(data, pa.Table):
+    if isinstance(data, datasets.Dataset | datasets.IterableDataset):
+        yield from _dataset_batches(data)
+        return
+    if isinstance(data, pa.Table):
         table = data
     elif isinstance(data, pd.DataFrame | Mapping | list):
         table = pa.table({str(name): _from_pandas(column) for name, column in pd.DataFrame(data).items()})
     elif hasattr(data, "__arrow_c_stream__"):
-        table = pa.table(data)
+        for batch in pa.RecordBatchReader.from_stream(data):
+            yield from pa.table(batch).to_batches(BATCH_ROWS)
+        return
     else:
         raise NewsclfError(f"Expected a path, a Hub id, a DataFrame or a Dataset; found {type(data).__name__}.")
     yield from table.to_batches(BATCH_ROWS)
+
+
+def _dataset_batches(data: Any) -> Batches:
+    """A streamed dataset may not know its columns' types, and then takes those of its first rows."""
+    schema = data.features and data.features.arrow_schema
+    for table in data.with_format("arrow").iter(BATCH_ROWS):
+        schema = schema or table.schema
+        try:
+            yield from table.select(schema.names).cast(schema).combine_chunks().to_batches()
+        except (KeyError, pa.ArrowException) as error:
+            raise NewsclfError(f"The dataset's columns change part way ({error}). Give it `features`.") from None
 
 
 def _from_pandas(column: Any) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Labelled rows in memory: read from batches, and turned into a `Dataset`."""
+"""Labelled rows: read from batches, and turned into a `Dataset`."""
 
 import uuid
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsclf.console import note
-from newsclf.data import limits
+from newsclf.data import scratch
 from newsclf.data.columns import find_label_column, find_text_columns, join_text
 from newsclf.data.labels import Labels, read_labels
 from newsclf.data.names import counted
@@ -51,11 +51,18 @@ class Rows:
             text=datasets.Value("string"), label=datasets.List(label) if multi_label else label
         )
         ends = np.cumsum(pc.binary_length(self.texts).to_numpy()[self.index])
-        parts = np.split(self.index, np.flatnonzero(np.diff(ends // CHUNK_BYTES)) + 1)
-        texts = pa.chunked_array([self.texts.take(part).cast(pa.string()) for part in parts])
+        chunks = (
+            scratch.join_texts(map(self.texts.take, _split_by_size(self.index[part], ends[part], scratch.BLOCK_BYTES)))
+            for part in _split_by_size(np.arange(len(self)), ends, CHUNK_BYTES)
+        )
+        texts = pa.chunked_array([chunk.cast(pa.string()) for chunk in chunks])
         table = pa.table([texts, self.labels.to_arrow(names, multi_label)], schema=features.arrow_schema)
         # Left to itself, `datasets` would pickle and hash the whole table for a fingerprint.
         return datasets.Dataset(table, info=datasets.DatasetInfo(features=features), fingerprint=uuid.uuid4().hex)
+
+
+def _split_by_size(rows: np.ndarray, ends: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(rows, np.flatnonzero(np.diff(ends // size)) + 1)
 
 
 def read_rows(
@@ -80,9 +87,7 @@ def read_rows(
         if label_column in text_columns:
             raise NewsclfError(f"The column {label_column!r} cannot be both the text and the label.")
         labels = read_labels(table, label_column, multi_label=like.multi_label if like else None)
-        texts = pa.concat_arrays(
-            [join_text(batch, text_columns).cast(pa.large_string()) for batch in table.to_batches()]
-        )
+        texts = scratch.join_texts(join_text(batch, text_columns) for batch in table.to_batches())
     except NewsclfError as error:
         raise NewsclfError(f"In {name}: {error}") from None
     rows = Rows(texts, np.arange(len(texts)), labels).take(labels.labelled())
@@ -94,11 +99,7 @@ def read_rows(
 
 
 def _collect(batches: Iterable[pa.RecordBatch], name: str) -> pa.Table:
-    kept, rows, size = [], 0, 0
-    for batch in filter(len, batches):
-        kept.append(batch)
-        rows, size = rows + len(batch), size + batch.nbytes
-        limits.check_loaded(rows, size)
+    kept = scratch.collect(filter(len, batches))
     if not kept:
         raise NoLabels(f"There are no rows in {name}. Expected a text and its label on each row.")
     return pa.Table.from_batches(kept)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,15 +12,20 @@ from newsclf.data.labels import Labels
 
 VALIDATION_ROWS = 2000  # enough to tell models a point apart
 MIN_VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
+MOST_VALIDATION_ROWS = 20_000  # more would only slow every epoch
+HASHED_ROWS = 4096
 
 
 def default_validation_share(rows: int) -> float:
-    return min(MAX_VALIDATION_SHARE, max(MIN_VALIDATION_SHARE, VALIDATION_ROWS / rows))
+    return min(MAX_VALIDATION_SHARE, max(MIN_VALIDATION_SHARE, VALIDATION_ROWS / rows), MOST_VALIDATION_ROWS / rows)
 
 
-def text_groups(texts: pa.Array) -> np.ndarray:
-    """A number for each row, shared by texts that differ only in case or in the space around them."""
-    return pc.utf8_lower(pc.utf8_trim_whitespace(texts)).dictionary_encode().indices.to_numpy()
+def text_groups(*columns: pa.Array) -> np.ndarray:
+    """A number for each row of the columns in turn, shared by texts that differ only in case or in outer space."""
+    blocks = (texts[start : start + HASHED_ROWS] for texts in columns for start in range(0, len(texts), HASHED_ROWS))
+    plain = (pc.utf8_lower(pc.utf8_trim_whitespace(block)).cast(pa.large_binary()) for block in blocks)
+    hashes = [pd.util.hash_array(block.to_numpy(zero_copy_only=False), categorize=False) for block in plain]
+    return pd.factorize(np.concatenate(hashes))[0].astype(np.int32)
 
 
 def _line_up(groups: np.ndarray, labels: Labels, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -44,13 +44,7 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     settings |= _fit_on_validation(recipe, corpus, settings, *scores)
     probabilities = {"validation": probability_function(settings)(*scores)}
 
-    refit = _refits(recipe, corpus)
-    final = fitted
-    if refit:
-        note("Fitting again, on the train and validation rows together.")
-        final = _fit(
-            _with_best_epoch(recipe, fitted.details), materials.with_validation_rows(), checkpoints / "refit", fitted
-        )
+    final = _refit(recipe, materials, checkpoints, fitted)
     shutil.rmtree(folder)  # loaded weights are memory-mapped, so they are never written over
     final.save(settings, folder)
     classifier = load(folder)
@@ -60,7 +54,7 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     metrics = {split: measure(classifier, corpus.splits[split], found) for split, found in probabilities.items()}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
-        "refitted_on_train_and_validation": refit,
+        "refitted_on_train_and_validation": final is not fitted,
         "training_seconds": round(seconds, 2),
         "dataset": None if data.test or data.test_share or data.classes else corpus.hub_id,  # if its own test split
         "settings": public_settings(recipe),
@@ -68,6 +62,11 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     write_json(folder / METRICS, metrics | summary | fitted.details)
     write_card(classifier)
     return Built(classifier, probabilities)
+
+
+def share_fitting(recipe: Recipe, materials: Materials, checkpoints: Path) -> None:
+    """The steps of `build_model` that every process of a data-parallel run takes."""
+    _refit(recipe, materials, checkpoints, _fit(recipe, materials, checkpoints / "fit", None))
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
@@ -93,6 +92,14 @@ def _fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Any) 
 
         return fine_tune(recipe, materials, checkpoints)
     return fit(recipe, materials, checkpoints, earlier)
+
+
+def _refit(recipe: Recipe, materials: Materials, checkpoints: Path, fitted: Any) -> Any:
+    if not _refits(recipe, materials.corpus):
+        return fitted
+    note("Fitting again, on the train and validation rows together.")
+    recipe = _with_best_epoch(recipe, fitted.details)
+    return _fit(recipe, materials.with_validation_rows(), checkpoints / "refit", fitted)
 
 
 def _fit_on_validation(

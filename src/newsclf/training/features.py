@@ -10,11 +10,13 @@ from newsclf.text.features import STATISTICS, Featuriser
 from newsclf.training.materials import Examples
 
 MOST_WEIGHTS = 12_000_000  # features x classes, so that hundreds of classes still fit in memory
+SAMPLE_TOKENS = 10_000_000  # bounds the counting table. The train split is shuffled, so its first rows are a sample
 
 
 def fit_featuriser(spec: NgramSpec, train: Examples) -> Featuriser:
     """The commonest n-grams, with scikit-learn's smoothed idf: log((1 + texts) / (1 + texts with it)) + 1."""
-    keys, counts, text_counts = count_ngrams(train.tokens.values, train.tokens.offsets, *spec.ngrams).T
+    sample = next(train.tokens.blocks(SAMPLE_TOKENS))
+    keys, counts, text_counts = count_ngrams(sample.values, sample.offsets, *spec.ngrams).T
     kept = np.flatnonzero(text_counts >= min(spec.min_texts, text_counts.max(initial=1)))
     if not len(kept):
         raise NewsclfError(
@@ -25,7 +27,7 @@ def fit_featuriser(spec: NgramSpec, train: Examples) -> Featuriser:
     room = min(spec.max_features, MOST_WEIGHTS // train.label_count)
     if len(kept) > room:
         kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:room])]
-    idf = np.log((1 + len(train.tokens)) / (1 + text_counts[kept])) + 1
+    idf = np.log((1 + len(sample)) / (1 + text_counts[kept])) + 1
     settings = {
         "range": spec.ngrams,
         "weighting": "sublinear_tfidf" if spec.features == "tfidf" and spec.sublinear else spec.features,

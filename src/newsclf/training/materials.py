@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,13 +11,14 @@ import numpy as np
 
 from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
+from newsclf.data.scratch import Spool, join_rows, join_texts
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.metrics import targets
 from newsclf.inference.batching import map_blocks
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import EmbeddingsSpec, TokenizerSpec
 from newsclf.text.features import Featuriser, SparseRows
-from newsclf.text.ragged import Ragged, concatenate, pack_column
+from newsclf.text.ragged import Ragged, pack_column
 from newsclf.text.vocabulary import Vocabulary, count_words, train_vocabulary
 from newsclf.training.batches import Rows
 from newsclf.vectors.encoder import Encoder
@@ -25,6 +26,7 @@ from newsclf.vectors.sources import Source, Vectors, open_source, starting_vecto
 
 Value = TypeVar("Value")
 WEIGHT_POWERS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
+BLOCK_BYTES, BLOCK_TOKENS = 32_000_000, 4_000_000  # worked on at a time
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,29 @@ class Examples:
         return Rows(self.tokens, self.targets, soft=self.soft)
 
     def features(self, featuriser: Featuriser) -> SparseRows:
-        return featuriser(self.texts, self.tokens)
+        values = Spool()
 
-    def indicators(self) -> np.ndarray:
+        def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for rows, tokens in self.blocks():
+                texts = Ragged(self.texts.values, self.texts.offsets[rows.start : rows.stop + 1])
+                found = featuriser(texts, tokens)
+                values.add(found.values)
+                yield found.columns, found.offsets
+
+        columns, offsets = join_rows(blocks())
+        return SparseRows(values.array(), columns, offsets)
+
+    def blocks(self) -> Iterator[tuple[slice, Ragged]]:
+        """Consecutive rows, and their tokens."""
+        start = 0
+        for tokens in self.tokens.blocks(BLOCK_TOKENS):
+            yield slice(start, start := start + len(tokens)), tokens
+
+    def indicators(self, rows: slice = slice(None), labels: np.ndarray | slice = slice(None)) -> np.ndarray:
         """[row, label]: whether the row has the label."""
-        return self.targets == 1 if self.targets.ndim == 2 else self.targets[:, None] == np.arange(self.label_count)
+        if self.targets.ndim == 2:
+            return self.targets[rows][:, labels] == 1
+        return self.targets[rows, None] == np.arange(self.label_count)[labels]
 
     def class_counts(self) -> np.ndarray:
         return self.targets.sum(0) if self.targets.ndim == 2 else np.bincount(self.targets, minlength=self.label_count)
@@ -72,7 +92,8 @@ class Materials:
         return self.once("refit", merge)
 
     def texts(self, split: str) -> Ragged:
-        return self.once(("texts", split), lambda: pack_column(self.corpus.splits[split].data["text"]))
+        column = self.corpus.splits[split].data["text"]
+        return self.once(("texts", split), lambda: pack_column(join_texts(column.chunks)))
 
     def vocabulary(self, spec: TokenizerSpec, embeddings: EmbeddingsSpec | None = None) -> Vocabulary:
         """With `embeddings` from an encoder, the vocabulary is topped up with that encoder's words."""
@@ -109,10 +130,18 @@ class Materials:
             if not known.any():
                 raise NewsclfError(f"None of the {split} split's labels occurs in the train split. Check both.")
             texts, answers = texts.take(np.flatnonzero(known)), answers[known]
-        blocks, cut = zip(*map_blocks(encode, texts), strict=True)
+        cut = []
+
+        def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for block in texts.blocks(BLOCK_BYTES):
+                for tokens, count in map_blocks(encode, block):
+                    cut.append(count)
+                    yield tokens.values, tokens.offsets
+
+        tokens = Ragged(*join_rows(blocks()))
         if sum(cut):
             note(f"{sum(cut):,} of {len(texts):,} {split} texts were cut at {limit:,} tokens (tokenizer.max_length).")
-        return Examples(texts, concatenate(blocks), answers, labels, self.soft_targets if split == "train" else None)
+        return Examples(texts, tokens, answers, labels, self.soft_targets if split == "train" else None)
 
     def word_counts(self, spec: TokenizerSpec) -> Counter[str]:
         counts = self.once(("counts", repr(spec)), lambda: count_words(self.texts("train"), spec))

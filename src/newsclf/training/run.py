@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
+from newsclf.data.scratch import spilling_to
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import holds_model
-from newsclf.recipe.kinds import NetworkSpec, Transformer
+from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
 from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings
 from newsclf.recipe.schema import Recipe, build_recipe, merge
-from newsclf.training.workspace import SIGNATURE, claim, new_run_folder
+from newsclf.training import team
+from newsclf.training.workspace import SIGNATURE, Workspace, claim, explaining_faults, new_run_folder
 
 if TYPE_CHECKING:
     from newsclf.data.corpus import Corpus
@@ -52,35 +53,67 @@ def train(
     `source` is a recipe, a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
     `overrides` are recipe keys: `["training.epochs=3"]` or `{"training.epochs": 3}`.
     """
-    named = isinstance(source, str | os.PathLike)
-    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
-    settings = load_settings(source if named else None, overrides, preset)
-    if "compare" in settings:
-        raise NewsclfError(f"This recipe lists several models. Run: newsclf compare {source}")
-    settings.pop("tune", None)
-    recipe = build_recipe(merge(settings, {"data": {key: value for key, value in data.items() if value is not None}}))
-    if out is None and resume:
-        raise NewsclfError("--resume needs the --out of the run to continue.")
-    name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if named else ""
-    with claim(Path(out or new_run_folder(name or "model")), may_replace=overwrite or resume) as space:
-        if resume and not overwrite and holds_model(space.out) and not any(space.checkpoints.rglob("checkpoint-*")):
-            note(f"{space.out} is finished already.")
-            return Run(space.out, load(space.out).metrics, recipe)
-        with offering_local_copies(recipe):
-            corpus = read_corpus(recipe, None if named else source)
-            space.start(fingerprint(recipe, corpus), resume)
+    with team.joined() as others:
+        named = isinstance(source, str | os.PathLike)
+        columns = {"text": text or None, "label": label, "test": test and os.fspath(test)}
+        settings = load_settings(source if named else None, overrides, preset)
+        if "compare" in settings:
+            raise NewsclfError(f"This recipe lists several models. Run: newsclf compare {source}")
+        settings.pop("tune", None)
+        given = {key: value for key, value in columns.items() if value is not None}
+        recipe, data = build_recipe(merge(settings, {"data": given})), None if named else source
+        if out is None and resume:
+            raise NewsclfError("--resume needs the --out of the run to continue.")
+        if not team.leads():
+            return _follow(recipe, data, others)
+        name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if named else ""
+        with claim(Path(out or new_run_folder(name or "model")), may_replace=overwrite or resume) as space:
+            with offering_local_copies(recipe), spilling_to(space.partial):
+                corpus = read_corpus(recipe, data)
+                stamp = fingerprint(recipe, corpus)
+                unfinished = space.start(stamp, resume=resume, overwrite=overwrite)
+                shared = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
+                others.tell("plan", [str(space.out.absolute()), stamp if shared else None])
+                if unfinished and team.size() > 1:
+                    note(f"Training in {team.size()} processes." if shared else "This kind trains in one process.")
+                if not unfinished:
+                    note(f"{space.out} is finished already.")
+                metrics = _build(recipe, corpus, space, stamp) if unfinished else load(space.out).metrics
+            others.tell("metrics", metrics)
+        return Run(space.out, metrics, recipe)
 
-            from newsclf.evaluation.report import render_report
-            from newsclf.training.building import build_model
-            from newsclf.training.materials import Materials
 
-            classifier, probabilities = build_model(recipe, Materials(corpus), space.model, space.checkpoints)
-        metrics = classifier.metrics
-        (space.partial / "recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
-        page = render_report(space.out.name, classifier, corpus, probabilities)
-        (space.partial / "report.html").write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
-        space.publish()
-    return Run(space.out, metrics, recipe)
+def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, stamp: str) -> dict[str, Any]:
+    from newsclf.evaluation.report import render_report
+    from newsclf.training.building import build_model
+    from newsclf.training.materials import Materials
+
+    classifier, probabilities = build_model(recipe, Materials(corpus), space.model, space.checkpoints)
+    metrics = classifier.metrics
+    record = f"{resolved_recipe(recipe, corpus)}# Fingerprint of the recipe and its data: {stamp}\n"
+    (space.partial / "recipe.yaml").write_text(record, encoding="utf-8")
+    page = render_report(space.out.name, classifier, corpus, probabilities)
+    (space.partial / "report.html").write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
+    space.publish()
+    return metrics
+
+
+def _follow(recipe: Recipe, data: Any, others: team.Team) -> Run:
+    """A process other than the leader takes its share of each batch, and leaves the rest of the run to the leader."""
+    from newsclf.training.building import share_fitting
+    from newsclf.training.materials import Materials
+
+    out, stamp = others.hear("plan")
+    space = Workspace(Path(out))
+    if stamp:
+        if not space.began(stamp):
+            raise NewsclfError(f"Not every machine sees {space.partial}. Put --out on a disk that they share.")
+        with explaining_faults(space), offering_local_copies(recipe), spilling_to(space.partial):
+            corpus = read_corpus(recipe, data)
+            if fingerprint(recipe, corpus) != stamp:
+                raise NewsclfError("The processes found different recipes or data. Give each the same, at one path.")
+            share_fitting(recipe, Materials(corpus), space.checkpoints)
+    return Run(space.out, others.hear("metrics"), recipe)
 
 
 def read_corpus(recipe: Recipe, data: Any = None) -> "Corpus":
@@ -123,7 +156,6 @@ def resolved_recipe(recipe: Recipe, corpus: "Corpus") -> str:
 
 
 def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
-    from newsclf.evaluation.metrics import targets
     from newsclf.text.ragged import pack_column
 
     digest = hashlib.sha256(repr((resolved_recipe(recipe, corpus), corpus.schema)).encode())
@@ -131,5 +163,13 @@ def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
         for chunk in split.data["text"].chunks:
             texts = pack_column(chunk)
             digest.update(texts.values[texts.offsets[0] : texts.offsets[-1]])
-        digest.update(targets(split))
+            digest.update(texts.lengths)
+        labels = split.data["label"].combine_chunks()
+        for numbers in (labels.value_lengths(), labels.flatten()) if corpus.schema.multi_label else (labels,):
+            digest.update(numbers.to_numpy())
+    for name in filter(None, (recipe.data.unlabelled, recipe.training.teacher)):
+        path = Path(name).expanduser()
+        for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()

@@ -1,26 +1,36 @@
 """`Trainer`, set up for ragged batches, sparse gradients and our notes."""
 
 import gc
-import json
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import EarlyStoppingCallback, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    EarlyStoppingCallback,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerState,
+    TrainingArguments,
+)
 
 from newsclf.console import note, progress, quiet_libraries
 from newsclf.errors import NewsclfError
 from newsclf.models.modeling import classification_loss
 from newsclf.recipe.schema import Recipe
-from newsclf.training.batches import Batch, LikeLengths, Rows
+from newsclf.training import team
+from newsclf.training.batches import Batch, LikeLengths, Rows, Shuffled
+from newsclf.training.gradients import average_gradients
 
 Forward = Callable[[Any, Batch], Tensor]  # (model, batch) -> logits
 WARM_UP_STEPS, ESTIMATE_SECONDS = 3, 8
+DIVERGED_LOSS, LOSS_CHECK_STEPS = 1e5, 50
 LOSS_WEIGHT = 0.1  # epochs are ranked by accuracy less this much loss: accuracy alone is noisy on few rows
 
 
@@ -32,11 +42,11 @@ def training_arguments(
     validates: bool,
     extras: dict[str, Any] | None = None,
 ) -> Any:
-    """Our defaults, then the model's `extras`, then whatever the recipe passes on."""
+    """Our defaults, then the model's `extras`, then whatever the recipe passes on. Processes share a batch."""
     spec = recipe.training
     settings = {
         "num_train_epochs": epochs,
-        "per_device_train_batch_size": batch_size,
+        "per_device_train_batch_size": math.ceil(batch_size / team.size()),
         "per_device_eval_batch_size": batch_size,
         "learning_rate": spec.learning_rate,
         "weight_decay": spec.weight_decay,
@@ -51,6 +61,7 @@ def training_arguments(
         "metric_for_best_model": "score",
         "restore_callback_states_from_checkpoint": True,
         "dataloader_pin_memory": torch.cuda.is_available(),
+        "use_cpu": not torch.accelerator.is_available(),  # without which CPU processes would each train alone
         "disable_tqdm": True,
         "report_to": "none",
         **(extras or {}),
@@ -60,7 +71,9 @@ def training_arguments(
         ),
     }
     try:
-        return TrainingArguments(str(checkpoints), remove_unused_columns=False, label_names=["labels"], **settings)
+        return TrainingArguments(
+            str(checkpoints.resolve()), remove_unused_columns=False, label_names=["labels"], **settings
+        )
     except (TypeError, ValueError) as error:
         raise NewsclfError(f"TrainingArguments refused the recipe's training section: {error}") from None
 
@@ -93,14 +106,32 @@ class ClassifierTrainer(Trainer):
 
     def fit(self) -> list[dict[str, float]]:
         """Train, from the last whole checkpoint if there is one. Returns each evaluation's figures."""
+        folder = Path(self.args.output_dir)
+        saved = _last_state(folder)
+        last = saved and str(folder / f"checkpoint-{saved.global_step}")
         with quiet_libraries(), progress("Training", 1) as advance:
-            self.add_callback(_Reporter(advance))
-            gc.freeze()  # Trainer starts with a full collection, which would walk every object of every library
-            try:
-                self.train(resume_from_checkpoint=_last_checkpoint(Path(self.args.output_dir)))
-            finally:
-                gc.unfreeze()
+            if saved and saved.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
+                # Trainer forgets that it had stopped early, and would run one more epoch.
+                best = saved.best_global_step if self.args.load_best_model_at_end else None
+                self._load_from_checkpoint(str(folder / f"checkpoint-{best}") if best else last)
+                self.state = saved
+            else:
+                self.add_callback(_Reporter(advance))
+                gc.freeze()  # Trainer starts with a full collection, which would walk every object of every library
+                try:
+                    self.train(resume_from_checkpoint=last)
+                finally:
+                    gc.unfreeze()
+        self.accelerator.wait_for_everyone()  # the leader may go on to delete the checkpoints
         return _history(self.state.log_history)
+
+    def training_step(self, model: nn.Module, *arguments: Any) -> Tensor:
+        loss = super().training_step(model, *arguments)
+        if self.state.global_step % LOSS_CHECK_STEPS == 0:  # an epoch may take hours
+            self._check_loss(loss.item(), int(self.state.epoch or 0) + 1)
+        if self.args.world_size > 1 and self.accelerator.sync_gradients:
+            average_gradients(self.model)  # `compute_loss` goes round the wrapper that would do this
+        return loss
 
     def compute_loss(self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any) -> Any:
         logits = self.forward(self.model, inputs).float()
@@ -114,14 +145,21 @@ class ClassifierTrainer(Trainer):
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
-            if not math.isfinite(logs["loss"]):
-                raise NewsclfError(
-                    f"Training diverged in epoch {math.ceil(self.state.epoch)}: the loss is {logs['loss']}. "
-                    "Lower training.learning_rate and training.embedding_learning_rate."
-                )
+            self._check_loss(logs["loss"], math.ceil(self.state.epoch))
             logs["accuracy"] = (self.tally[0] / self.tally[1]).item()
             self.tally.zero_()
         super().log(logs, start_time)
+
+    def _check_loss(self, loss: float, epoch: int) -> None:
+        if not loss < DIVERGED_LOSS:
+            raise NewsclfError(
+                f"Training diverged in epoch {epoch}: the loss is {loss:.3g}. "
+                "Lower training.learning_rate and training.embedding_learning_rate."
+            )
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        super()._save_rng_state(output_dir)
+        self.accelerator.wait_for_everyone()  # each process has a file, and the leader's state file must come last
 
     def floating_point_ops(self, inputs: Batch) -> int:
         return 0  # Trainer would count the parameters at every step
@@ -133,9 +171,10 @@ class ClassifierTrainer(Trainer):
         return {"accuracy": accuracy, "score": accuracy - LOSS_WEIGHT * loss}
 
     def _get_train_sampler(self, train_dataset: Rows) -> Any:
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if not self.like_lengths:
-            return super()._get_train_sampler(train_dataset)
-        return LikeLengths(train_dataset.ids.lengths, self.args.per_device_train_batch_size, self.args.seed)
+            return Shuffled(train_dataset, seed)
+        return LikeLengths(train_dataset, seed, self.args.per_device_train_batch_size * self.args.world_size)
 
     def _get_eval_sampler(self, eval_dataset: Rows) -> list[int]:
         return np.argsort(eval_dataset.ids.lengths, kind="stable").tolist()
@@ -184,15 +223,13 @@ def _rows_right(logits: Tensor, labels: Tensor) -> Tensor:
     return logits.argmax(1) == labels if labels.dim() == 1 else ((logits > 0) == labels.bool()).all(1)
 
 
-def _last_checkpoint(folder: Path) -> str | None:
+def _last_state(folder: Path) -> Any:
     """Trainer writes a checkpoint's state file last, so one that parses marks a whole checkpoint."""
-    steps = {}
-    for state in folder.glob("checkpoint-*/trainer_state.json"):
-        try:
-            steps[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
-        except ValueError:
-            continue
-    return steps[max(steps)] if steps else None
+    states = []
+    for path in folder.glob("checkpoint-*/trainer_state.json"):
+        with suppress(ValueError):
+            states.append(TrainerState.load_from_json(path))
+    return max(states, key=lambda state: state.global_step, default=None)
 
 
 def _history(logs: list[dict[str, float]]) -> list[dict[str, float]]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from newsclf.inference.folder import MODEL_FILES, holds_model
 LOCK = "newsclf.lock"
 SIGNATURE = "Written by newsclf"  # in each file beside a model, so that only our own are replaced
 BESIDE = ("recipe.yaml", "report.html")
+# As Python, the Rust libraries and torch report it.
+FULL_DISK = re.compile(r"(?:Errno|os error) (?:27|28|69|122)\b|unexpected pos \d|file write failed|iostream error")
 
 
 def new_run_folder(name: str) -> Path:
@@ -49,24 +52,54 @@ class Workspace:
     def checkpoints(self) -> Path:
         return self.partial / "checkpoints"
 
-    def start(self, fingerprint: str, resume: bool) -> None:
-        """Keep the checkpoints of the same recipe and data if resuming, and otherwise drop them."""
-        stamp = self.checkpoints / "fingerprint"
-        saved = any(self.checkpoints.rglob("checkpoint-*"))
-        if saved and resume:
-            if not stamp.is_file() or stamp.read_text() != fingerprint:
+    @property
+    def stamp(self) -> Path:
+        """The fingerprint of the recipe and data of the unfinished run."""
+        return self.checkpoints / "fingerprint"
+
+    @property
+    def has_checkpoints(self) -> bool:
+        return any(self.checkpoints.rglob("checkpoint-*"))
+
+    def began(self, fingerprint: str) -> bool:
+        return self.stamp.is_file() and self.stamp.read_text() == fingerprint
+
+    def start(self, fingerprint: str, *, resume: bool, overwrite: bool) -> bool:
+        """Keep the checkpoints if resuming, and otherwise drop them. False if the run has finished already."""
+        if resume and holds_model(self.out):
+            record = self.beside("recipe.yaml")
+            unfinished = overwrite or self.began(fingerprint) or self.has_checkpoints
+            if fingerprint.encode() in record.read_bytes() if record.is_file() else not unfinished:
+                if self.began(fingerprint):  # killed while it tidied up
+                    self._drop_checkpoints()
+                return False
+            if not unfinished:
+                raise NewsclfError(
+                    f"Cannot resume {self.out}: the recipe or the data changed since its model was trained. "
+                    "Add --overwrite to replace it."
+                )
+        if resume and self.has_checkpoints:
+            if not self.began(fingerprint):
                 raise NewsclfError(
                     f"Cannot resume {self.out}: the recipe or the data changed since its checkpoints were saved. "
                     "Restore them, or leave out --resume to start afresh."
                 )
             note("Resuming from the last checkpoint.")
         else:
-            if saved:
+            if self.has_checkpoints:
                 note("Starting afresh. (--resume would have continued the unfinished run.)")
-            shutil.rmtree(self.checkpoints, ignore_errors=True)
+            self._drop_checkpoints()
             self.checkpoints.mkdir()
-            stamp.write_text(fingerprint)
+            self.stamp.write_text(fingerprint)
         shutil.rmtree(self.model, ignore_errors=True)
+        return True
+
+    def _drop_checkpoints(self) -> None:
+        """By a rename first, so that a kill cannot leave half of them to resume from."""
+        dropped = self.partial / "dropped"
+        shutil.rmtree(dropped, ignore_errors=True)
+        if self.checkpoints.exists():
+            shutil.rmtree(self.checkpoints.rename(dropped))
 
     def publish(self) -> None:
         """Move the finished model, and the private files written in `partial`, into place."""
@@ -79,7 +112,7 @@ class Workspace:
             self.out.rmdir()  # fails if files have appeared since the run began
         self.model.rename(self.out)
         self._settle()
-        shutil.rmtree(self.checkpoints)
+        self._drop_checkpoints()
 
     def _settle(self) -> None:
         """Finish a swap, or undo one that was killed half way. The user's own files follow the model."""
@@ -115,7 +148,8 @@ def claim(out: Path, *, may_replace: bool) -> Iterator[Workspace]:
         raise NewsclfError(f"--out cannot be {out}, which is in use and cannot be swapped. Name a folder inside it.")
     space = Workspace(out.resolve() if out.is_symlink() or out.name == ".." else out)
     partial, lock = space.partial, FileLock(space.partial / LOCK, blocking=False)
-    if partial.exists() and not (partial.is_dir() and ((partial / LOCK).exists() or not any(partial.iterdir()))):
+    ours = (partial / LOCK).exists() or space.stamp.exists()
+    if not ours and partial.exists() and (not partial.is_dir() or any(partial.iterdir())):
         raise NewsclfError(f"The run needs {partial}, which newsclf did not make. Choose another --out.")
     try:
         partial.mkdir(parents=True, exist_ok=True)
@@ -127,12 +161,31 @@ def claim(out: Path, *, may_replace: bool) -> Iterator[Workspace]:
     try:
         space._settle()
         space._check(may_replace)
-        yield space
+        with explaining_faults(space):
+            yield space
     finally:
-        space._settle()
-        shutil.rmtree(space.model, ignore_errors=True)
-        if not any(space.checkpoints.rglob("checkpoint-*")):
-            shutil.rmtree(partial, ignore_errors=True)
-        lock.release()
-        if partial.exists():
-            (partial / LOCK).touch()  # it marks the folder as ours, and releasing may have removed it
+        try:
+            space._settle()
+            shutil.rmtree(space.model, ignore_errors=True)
+            if not space.has_checkpoints:
+                space._drop_checkpoints()  # before the lock's file, which marks the folder as ours
+                shutil.rmtree(partial, ignore_errors=True)
+        finally:
+            lock.release()
+
+
+@contextmanager
+def explaining_faults(space: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if space.has_checkpoints:
+            note(f"Stopped. To continue, run the same command with --out {space.out} --resume")
+        raise
+    except Exception as error:
+        if isinstance(error, NewsclfError) or not FULL_DISK.search(f"{error} {error.__context__}"):
+            raise
+        raise NewsclfError(
+            f"The disk is full, so {space.out} was not written. Free some space there and in the temporary folder, "
+            f"then run the same command with --out {space.out} --resume"
+        ) from None

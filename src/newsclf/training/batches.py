@@ -1,0 +1,76 @@
+"""What `Trainer` draws its batches from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from newsclf.text.ragged import Ragged
+
+Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Rows(torch.utils.data.Dataset):
+    """Rows of token or feature ids. A batch holds them end to end, with their `offsets`."""
+
+    ids: Ragged
+    labels: np.ndarray
+    weights: np.ndarray | None = None  # one for each id
+    soft: np.ndarray | None = None  # [row, label] probabilities to learn in place of the labels
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitems__(self, rows: list[int]) -> Batch:
+        chosen = np.array(rows)
+        ids = self.ids.take(chosen)
+        batch = {"labels": self.labels[chosen], "ids": ids.values, "offsets": ids.offsets}
+        if self.weights is not None:
+            batch["weights"] = Ragged(self.weights, self.ids.offsets).take(chosen).values
+        if self.soft is not None:
+            batch["soft"] = self.soft[chosen]
+        return {name: torch.from_numpy(array) for name, array in batch.items()}
+
+
+def padded_ids(batch: Batch, padding: int = 0) -> tuple[Tensor, Tensor]:
+    """[text, time] ids, at least one column wide, and their mask."""
+    lengths = batch["offsets"].diff()
+    mask = torch.arange(max(1, int(lengths.max())), device=lengths.device) < lengths[:, None]
+    return torch.full_like(mask, padding, dtype=torch.long).masked_scatter(mask, batch["ids"].long()), mask
+
+
+class Shuffled(torch.utils.data.Sampler[int]):
+    """The rows in an order set by the seed and the epoch. torch's own sampler would make a Python list of them all."""
+
+    def __init__(self, rows: Rows, seed: int) -> None:
+        self.rows, self.seed, self.epoch = rows, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[int]:
+        generator = torch.Generator().manual_seed(self.seed + self.epoch)
+        return map(int, torch.randperm(len(self), generator=generator).numpy())
+
+
+class LikeLengths(Shuffled):
+    """Random batches of texts of like length, in random order, so that little of a batch is padding."""
+
+    def __init__(self, rows: Rows, seed: int, batch_size: int) -> None:
+        super().__init__(rows, seed)
+        self.batch_size = batch_size
+
+    def __iter__(self) -> Iterator[int]:
+        random, lengths = np.random.default_rng([self.seed, self.epoch]), self.rows.ids.lengths
+        rows = random.permutation(len(self))
+        whole = len(rows) - len(rows) % self.batch_size
+        pools = np.split(rows[:whole], range(50 * self.batch_size, whole, 50 * self.batch_size))
+        ordered = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
+        return map(int, chain(random.permutation(ordered.reshape(-1, self.batch_size)).flat, rows[whole:]))
