@@ -100,6 +100,17 @@ class ClassifierTrainer(Trainer):
         self.model_accepts_loss_kwargs = False  # the loss is a batch's mean, for Trainer to scale when accumulating
         self.tally = torch.zeros(2, device=self.args.device)  # rows right, and rows, since the last report
         self.remove_callback(PrinterCallback)
+        if "optim" in (recipe.training.model_extra or {}):
+            self.add_callback(DenseGradients())
+        else:
+            self.optimizer = RowwiseAdam(
+                self.model,
+                recipe.training.embedding_learning_rate,
+                lr=self.args.learning_rate,
+                betas=(self.args.adam_beta1, self.args.adam_beta2),
+                eps=self.args.adam_epsilon,
+                weight_decay=self.args.weight_decay,
+            )
         if self.args.load_best_model_at_end:
             self.compute_metrics = self._validation_metrics
             self.add_callback(EarlyStoppingCallback(recipe.training.patience))
