@@ -120,6 +120,12 @@ def test_every_form_of_a_table_reads_the_same(read, name):
     [
         ("cp1252", "It’s a “big” deal – €20 for crème brûlée"),
         ("cp1252", "El niño ganó"),
+        ("cp1252", "A naïve bid for São Paulo"),
+        ("cp1252", '<meta charset="utf-8"> Café'),
+        ("latin-1", "Bjørk synger på øya"),
+        ("utf-8", '<meta charset="windows-1251"> Café'),
+        ("utf-16-le", "Café with no byte-order mark"),
+        ("gb18030", "朝鲜突然宣布本月下旬废弃核试验场"),
         ("cp1250", "Zażółć gęślą jaźń: rząd przyjął ustawę"),
         ("cp1251", "Правительство приняло новый закон"),
         ("cp932", "政府は新しい法律を承認した"),

@@ -139,6 +139,8 @@ def _read_document(path: Path) -> str:
     try:
         limits.check_row(path.stat().st_size, "It")
         content = path.read_bytes()
-        return content.decode(streams.detect_encoding(content)).removeprefix("\ufeff")
+        return content.decode(streams.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise NewsclfError(f"{path} ends inside a character. Save it again as UTF-8.") from None
     except (NewsclfError, OSError) as error:
         raise NewsclfError(f"{path}: {error}") from None

@@ -4,7 +4,6 @@ import bz2
 import codecs
 import gzip
 import lzma
-import math
 import sys
 import tempfile
 import zipfile
@@ -24,11 +23,10 @@ BLOCK_BYTES = 1 << 22
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-MAX_CHAOS = 0.5  # charset-normalizer's measure of how unlike language a decoding is
-# What files are saved in, commonest first.
+# What people's files are saved in. Rarer candidates would win on some short files.
 ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
-    *("cp1255", "cp1256", "cp874", "koi8_r", "gb18030", "big5", "cp932", "euc_jp", "cp949"),
+    *("utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1", "cp1252", "cp1250", "cp1251"),
+    *("cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8_r", "gb18030", "big5", "cp932", "euc_jp", "cp949"),
 ]
 
 
@@ -132,31 +130,24 @@ def _utf8_chunks(stream: Stream) -> Iterator[bytes]:
             encoding = detect_encoding(chunk)
             if not encoding.startswith("utf"):
                 note(f"Reading the text as {encoding}. If letters look wrong, save the file as UTF-8.")
-            decoder = codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)()
+            decoder = codecs.getincrementaldecoder(encoding)()
         yield decoder.decode(chunk).encode()
     if decoder is not None:
         yield decoder.decode(b"", final=True).encode()
 
 
 def detect_encoding(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
+    """The name of a codec, which drops any byte-order mark. The sample may end inside a character."""
+    import chardet
 
-    if not sample:
-        return ENCODINGS[0]
-    if len(sample) == BLOCK_BYTES:  # do not end inside a character, in any of the encodings
-        sample = sample[: next((end for end in range(BLOCK_BYTES, 0, -4) if sample[end - 1] < 0x30), None)]
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-    best = matches.best()
-    # The library breaks ties by the alphabet, which reads Windows-1252 as 1250, and may rank valid UTF-8 second.
-    good = {
-        encoding
-        for match in matches
-        for encoding in match.could_be_from_charset
-        if match.bom
-        or (encoding == "utf_8" and sample.count(0) * 5 < len(sample))
-        or (best and match.chaos <= min(best.chaos + 0.005, MAX_CHAOS) and match.coherence >= best.coherence - 0.02)
-    }
-    for encoding in ENCODINGS:
-        if encoding in good:
-            return encoding
-    raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
+    encoding = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        include_encodings=ENCODINGS,
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
+    return encoding
