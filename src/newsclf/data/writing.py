@@ -28,15 +28,19 @@ SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
 FORMULA = r"^([\t\r ]*(?:=|[-+@][^a-zA-Z]*[\w.]+ ?\|.*!|[-+@][^a-zA-Z]*[a-zA-Z][\w.]*\())"
 
 
-def write_batches(path: str | os.PathLike[str], batches: Iterable[pa.RecordBatch]) -> None:
-    """A bad path is refused before the first batch is asked for. An earlier file is replaced only on success."""
-    path = Path(path)
-    packed = path.suffix.lower() == ".gz"
-    writer = WRITERS.get((path.with_suffix("") if packed else path).suffix.lower())
+def choose_writer(path: Path) -> Callable[[IO[bytes], pa.Schema, Batches], None]:
+    writer = WRITERS.get((path.with_suffix("") if path.suffix.lower() == ".gz" else path).suffix.lower())
     if writer is None or path.is_dir():
         raise NewsclfError(
             f"Cannot write '{path}'. Name a file ending in {', '.join(WRITERS)}; add .gz to compress it."
         )
+    return writer
+
+
+def write_batches(path: str | os.PathLike[str], batches: Iterable[pa.RecordBatch]) -> None:
+    """A bad path is refused before the first batch is asked for. An earlier file is replaced only on success."""
+    path = Path(path)
+    writer, packed = choose_writer(path), path.suffix.lower() == ".gz"
     try:
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,153 @@
+"""`newsclf.check`: what is in labelled data, and which rows deserve a second look."""
+
+import io
+import os
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from newsclf.data.cells import as_text, is_blank
+from newsclf.data.names import last_word, name_key
+from newsclf.data.reading import open_source
+from newsclf.data.streams import STANDARD_INPUT
+from newsclf.recipe.loading import load_settings
+from newsclf.recipe.schema import build_recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from newsclf.data.corpus import Corpus
+
+MISLABELLED, CONFLICTING, OVERLAPPING, BLANK = "likely mislabelled", "conflicting labels", "also in train", "blank text"
+COLUMNS = ["problem", "split", "row", "id", "label", "suggested_label", "score", "text"]
+
+
+@dataclass(frozen=True)
+class Findings:
+    rows: dict[str, int]  # the labelled rows of each split
+    classes: dict[str, dict[str, int]]  # class -> split -> rows, largest class first
+    lengths: dict[str, list[int]]  # "characters" and "words" -> least, median, 95th percentile, most
+    duplicates: int  # rows that repeat an earlier text of their split
+    unjudged: list[str]  # classes that the model knows too poorly to doubt their rows
+    problems: "pd.DataFrame"  # `COLUMNS`, likeliest mislabelling first; `row` counts a split's rows from 1
+
+
+def check(
+    data: Any,
+    *,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    test: str | os.PathLike | None = None,
+) -> Findings:
+    """Look over a data file or folder, a Hub dataset id, a DataFrame or a Dataset. Nothing is written."""
+    from newsclf.data.corpus import load_corpus
+
+    named = isinstance(data, str | os.PathLike)
+    source = {"source": os.fspath(data) if named else None, "test": test and os.fspath(test)}
+    recipe = build_recipe(
+        load_settings(None, preset="fast") | {"data": source | {"text": text or None, "label": label}}
+    )
+    corpus = load_corpus(recipe.data, recipe.seed, None if named else data)
+    import pandas as pd
+
+    from newsclf.training.mislabelling import doubts, out_of_fold_probabilities
+
+    rows, multi_label = _all_rows(corpus), corpus.schema.multi_label
+    names, truth = _indicators(corpus, "train", "validation")
+    learnt = rows[: len(truth)]
+    probabilities = out_of_fold_probabilities(recipe, corpus, truth, learnt["group"].nunique())
+    found = doubts(probabilities, truth, multi_label)
+    suspects = np.flatnonzero(found.likely & ~learnt["blank"])
+    suggestions = [names[row].tolist() if multi_label else names[row][0] for row in found.suggested[suspects]]
+    mislabelled = learnt.iloc[suspects].assign(suggested_label=suggestions, score=found.scores[suspects].astype(float))
+
+    written = rows[~rows["blank"]].sort_values(["split", "row"])
+    answers = written["label"].map(frozenset) if multi_label else written["label"]
+    in_train = written["split"] == "train"
+    listed = {
+        MISLABELLED: mislabelled.sort_values("score", ascending=False, kind="stable").round({"score": 4}),
+        CONFLICTING: written[answers.groupby(written["group"]).transform("nunique") > 1].sort_values(
+            "group", kind="stable"
+        ),
+        OVERLAPPING: written[~in_train & written["group"].isin(written["group"][in_train])],
+        BLANK: rows[rows["blank"]].sort_values(["split", "row"]),
+    }
+    problems = pd.concat([part.assign(problem=problem) for problem, part in listed.items()], ignore_index=True)
+    counts = rows[["label", "split"]].explode("label").value_counts().unstack(fill_value=0)
+    sizes = {split: int((rows["split"] == split).sum()) for split in rows["split"].unique()}
+    return Findings(
+        rows=sizes,
+        classes=counts.sort_values("train", ascending=False, kind="stable")[list(sizes)].to_dict("index"),
+        lengths=_lengths(pa.array(rows["text"])),
+        duplicates=int(written.duplicated(["split", "group"]).sum()),
+        unjudged=names[~found.judged].tolist(),
+        problems=problems.assign(id=_ids(problems, data, test, corpus))[COLUMNS],
+    )
+
+
+def _all_rows(corpus: "Corpus") -> "pd.DataFrame":
+    """Train, validation and test in that order, each row under the split and number that it has in the user's data."""
+    import pandas as pd
+
+    from newsclf.data.splitting import text_groups
+
+    # A validation split that we made took its rows, and so its positions, away from train.
+    made = not np.isin(corpus.positions["validation"], corpus.positions["train"]).any()
+    parts = []
+    for split, part in corpus.splits.items():
+        names, labels = _indicators(corpus, split)
+        columns = {
+            "split": "train" if made and split == "validation" else split,
+            "row": corpus.positions[split] + 1,
+            "label": [names[row].tolist() for row in labels] if corpus.schema.multi_label else names[labels.argmax(1)],
+            "text": part.data["text"].to_pandas(),
+        }
+        parts.append(pd.DataFrame(columns))
+    rows = pd.concat(parts, ignore_index=True)
+    texts = pa.chunked_array(pa.array(rows["text"], pa.large_string())).combine_chunks()
+    return rows.assign(group=text_groups(texts), blank=is_blank(texts).to_numpy(zero_copy_only=False))
+
+
+def _indicators(corpus: "Corpus", *splits: str) -> tuple[np.ndarray, np.ndarray]:
+    """The last split's class names, which extend those of train, and [row, class] for all the splits' rows."""
+    from newsclf.evaluation.metrics import label_names, targets
+
+    names = np.array(label_names(corpus.splits[splits[-1]]), object)
+    parts = [
+        np.pad(part == 1, ((0, 0), (0, len(names) - part.shape[1])))
+        if part.ndim == 2
+        else part[:, None] == np.arange(len(names))
+        for part in (targets(corpus.splits[split]) for split in splits)
+    ]
+    return names, np.concatenate(parts)
+
+
+def _lengths(texts: pa.Array) -> dict[str, list[int]]:
+    sizes = {"characters": pc.utf8_length(texts), "words": pc.count_substring_regex(texts, r"\S+")}
+    return {unit: np.percentile(each, [0, 50, 95, 100], method="nearest").tolist() for unit, each in sizes.items()}
+
+
+def _ids(problems: "pd.DataFrame", data: Any, test: str | os.PathLike | None, corpus: "Corpus") -> np.ndarray:
+    """Each listed row's cell in a column such as `id`, `ticket_id` or `file`, from a second reading of the data."""
+    ids = np.full(len(problems), "", object)
+    expected = [*corpus.schema.text_columns, corpus.schema.label_column]
+    for split, rows in problems.groupby("split")["row"]:
+        apart = split == "test" and test is not None
+        source = test if apart else data
+        if isinstance(source, str) and source == STANDARD_INPUT:
+            continue
+        with redirect_stderr(io.StringIO()):  # the first reading gave the notes
+            opened, cells = open_source(source, expected=expected), []
+            for batch in opened.held_out() if apart else opened.splits[split]:
+                names = [name for name in batch.schema.names if last_word(name) == "id" or name_key(name) == "file"]
+                if not (names := [name for name in names if name not in expected]):
+                    break
+                cells.append(as_text(batch[min(names, key=lambda name: name_key(name) not in ("id", "file"))]))
+        if cells:
+            ids[rows.index] = pa.chunked_array(cells).take(rows.to_numpy() - 1).to_pylist()
+    return ids
