@@ -149,7 +149,10 @@ class Transformer(ModelSpec):
     """The encoder that `embeddings.source` names, fine-tuned."""
 
     dropout: Share = 0  # on a CPU it takes longer than the products, and rules out fused attention
-    defaults: ClassVar[Defaults] = {"tokenizer": {"max_length": 512}, "training": {"learning_rate": 1e-4}}
+    defaults: ClassVar[Defaults] = {
+        "tokenizer": {"max_length": 512},
+        "training": {"learning_rate": 1e-4, "embedding_learning_rate": 2e-4},
+    }
 
 
 KINDS: dict[str, type[ModelSpec]] = {

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_path
 
 from newsclf.bundled import bundled
 from newsclf.errors import NewsclfError, suggest
@@ -77,10 +76,12 @@ def find_recipe(source: str) -> Path | None:
 
 def read_settings(path: Path) -> Settings:
     """A recipe file's settings. A path in it is looked for beside the file first."""
+    text = path.read_bytes()  # YAML is UTF-8 or UTF-16, which the parser tells apart
     try:
-        text = str(from_path(path).best() or "")
         _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), path)
         settings, as_typed = yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
+    except yaml.reader.ReaderError:
+        raise NewsclfError(f"{path} is not in UTF-8 or UTF-16, as YAML must be. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""

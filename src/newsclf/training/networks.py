@@ -22,7 +22,6 @@ from newsclf.text.features import Featuriser
 from newsclf.text.ragged import Ragged
 from newsclf.training.batches import Batch, Rows, padded_ids
 from newsclf.training.materials import Examples, Materials
-from newsclf.training.optimizer import DenseGradients, RowwiseAdam
 from newsclf.training.saving import Fitted
 from newsclf.training.trainer import ClassifierTrainer, Forward, training_arguments
 from newsclf.tuned.packed import score_packed
@@ -109,28 +108,9 @@ def _train(
 ) -> list[dict[str, float]]:
     epochs, batch_size = schedule(recipe, len(rows["train"]))
     args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows)
-    optimizer = RowwiseAdam(
-        model.to(args.device),
-        recipe.training.embedding_learning_rate,
-        lr=args.learning_rate,
-        betas=(args.adam_beta1, args.adam_beta2),
-        eps=args.adam_epsilon,
-        weight_decay=args.weight_decay,
-    )
-    own_optimizer = "optim" in (recipe.training.model_extra or {})
-    trainer = ClassifierTrainer(
-        recipe,
-        forward,
-        train.class_weights(recipe.training.class_weights),
-        like_lengths=not (recipe.training.tuned and args.device.type == "cpu"),
-        model=model,
-        args=args,
-        rows=rows,
-        optimizers=(None if own_optimizer else optimizer, None),
-    )
-    if own_optimizer:
-        trainer.add_callback(DenseGradients())
-    return trainer.fit()
+    like_lengths = not (recipe.training.tuned and args.device.type == "cpu")
+    class_weights = train.class_weights(recipe.training.class_weights)
+    return ClassifierTrainer(recipe, forward, class_weights, like_lengths, model=model, args=args, rows=rows).fit()
 
 
 def _arrays(model: Any, part: str) -> dict[str, np.ndarray]:

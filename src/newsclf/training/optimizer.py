@@ -34,6 +34,8 @@ class RowwiseAdam(torch.optim.AdamW):
             if not state:  # torch expects a `step` in every state that it loads
                 state.update(step=torch.zeros(()), averages=table.new_zeros(len(table), 2))
             gradient, table.grad = table.grad, None
+            if gradient is None:
+                continue
             update = _update_on_cpu if table.is_cpu else update_rows_in_torch
             update(table, state["averages"], *_rows_of(gradient), group["lr"], group["betas"][1])
         super().step()

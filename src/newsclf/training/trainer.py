@@ -26,6 +26,7 @@ from newsclf.models.modeling import classification_loss
 from newsclf.recipe.schema import Recipe
 from newsclf.training import team
 from newsclf.training.batches import Batch, LikeLengths, Rows, Shuffled
+from newsclf.training.optimizer import DenseGradients, RowwiseAdam
 from newsclf.training.gradients import average_gradients
 
 Forward = Callable[[Any, Batch], Tensor]  # (model, batch) -> logits

@@ -61,7 +61,7 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     encoder = encoder_for(materials.word_counts(recipe.tokenizer)) if name == DEFAULT_ENCODER else Encoder(name)
     set_seed(recipe.seed)
     model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(materials.corpus.schema.labels))
-    model.get_input_embeddings().requires_grad_(recipe.embeddings.trainable)
+    model.get_input_embeddings().requires_grad_(recipe.embeddings.trainable).sparse = True
     splits = [split for split in materials.corpus.splits if split != "test"]
     examples = {
         split: materials.tokenised(split, lambda texts: _encode(tokenizer, texts), tokenizer.model_max_length)
