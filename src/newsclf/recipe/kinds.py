@@ -82,6 +82,8 @@ class NetworkSpec(ModelSpec):
     dropout: Share = 0.25
     channel_dropout: Share = 0.2
     word_dropout: Share = 0.1
+    crop: PositiveInt | None = 160
+    adversarial: Share = 0
 
     @property
     def encoder(self) -> str:

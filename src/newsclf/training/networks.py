@@ -15,11 +15,11 @@ from newsclf.inference.torch_network import BATCH_TOKENS
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
-from newsclf.models.parts import UNKNOWN_ID
 from newsclf.recipe.kinds import Blend, Han, NetworkSpec
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.text.ragged import Ragged
+from newsclf.training.augmenting import cropped, with_words_dropped, worsened_vectors
 from newsclf.training.batches import Batch, Rows, padded_ids
 from newsclf.training.materials import Examples, Materials
 from newsclf.training.saving import Fitted
@@ -50,7 +50,7 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
     examples = _examples(materials, vocabulary)
     rows = {split: found.rows() for split, found in examples.items()}
-    forward = partial(network_logits, tuned=recipe.training.tuned, word_dropout=spec.word_dropout)
+    forward = partial(_network_logits, recipe, spec)
     history = _train(recipe, model, forward, rows, examples["train"], checkpoints)
     fitted = Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
     if isinstance(spec, Blend) and "validation" in examples:
@@ -73,14 +73,20 @@ def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkp
     return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
 
 
-def network_logits(model: Any, batch: Batch, *, tuned: bool, word_dropout: float) -> Tensor:
-    ids = batch["ids"]
-    if model.training and word_dropout:
-        ids = ids.masked_fill(torch.rand(ids.shape, device=ids.device) < word_dropout, UNKNOWN_ID)
-    if tuned and ids.is_cpu:
-        dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
-        return score_packed(model.network, Ragged(ids.numpy(), batch["offsets"].numpy()), dtype)
-    return model.network(padded_ids(batch | {"ids": ids})[0])
+def _network_logits(recipe: Recipe, spec: NetworkSpec, model: Any, batch: Batch) -> Tensor:
+    if model.training:
+        batch = with_words_dropped(cropped(batch, spec.crop) if spec.crop else batch, spec.word_dropout)
+
+    def logits() -> Tensor:
+        if recipe.training.tuned and batch["ids"].is_cpu:
+            dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
+            return score_packed(model.network, Ragged(batch["ids"].numpy(), batch["offsets"].numpy()), dtype)
+        return model.network(padded_ids(batch)[0])
+
+    if not (model.training and spec.adversarial and recipe.embeddings.trainable):
+        return logits()
+    with worsened_vectors(model.network, logits, batch, spec.adversarial):
+        return logits()
 
 
 def _mlp_logits(model: Any, batch: Batch) -> Tensor:

@@ -37,7 +37,7 @@ class RowwiseAdam(torch.optim.AdamW):
             if gradient is None:
                 continue
             update = _update_on_cpu if table.is_cpu else update_rows_in_torch
-            update(table, state["averages"], *_rows_of(gradient), group["lr"], group["betas"][1])
+            update(table, state["averages"], *rows_of(gradient), group["lr"], group["betas"][1])
         super().step()
 
 
@@ -49,7 +49,7 @@ class DenseGradients(TrainerCallback):
             weight.grad = None if weight.grad is None else weight.grad.to_dense()
 
 
-def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
+def rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct rows that have a gradient, and that gradient."""
     if not gradient.is_sparse:
         gradient = gradient.to_sparse(1)

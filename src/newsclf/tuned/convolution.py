@@ -58,16 +58,18 @@ class _WindowMax(torch.autograd.Function):
         (row_count, size), taken, taps, channels, index, segments, winners = ctx.kept
         width, filters, _ = taps.shape
         rows = convolution.winning_rows(_array(gradient), winners, index, segments, width)
-        by_filter, d_taken = _array(gradient.T), None
+        by_filter, d_taken, d_weight = _array(gradient.T), None, None
         if row_count >= SPARSE_ROWS_PER_SEGMENT * len(segments):
-            d_weight = torch.from_numpy(convolution.filter_gradient(by_filter, rows, _array(taken))).transpose(1, 2)
+            if ctx.needs_input_grad[1]:
+                d_weight = torch.from_numpy(convolution.filter_gradient(by_filter, rows, _array(taken))).transpose(1, 2)
             if ctx.needs_input_grad[0]:
                 d_taken = convolution.vector_gradient(by_filter, rows, _array(taps.flatten(0, 1)), row_count)
         else:
             d_table = torch.zeros(len(taken), width, filters)
             convolution.table_gradient(by_filter, rows, d_table.numpy())
             d_table = d_table.flatten(1).to(taps.dtype)
-            d_weight = (d_table.T @ taken).float().view(width, filters, -1).permute(1, 2, 0)
+            if ctx.needs_input_grad[1]:
+                d_weight = (d_table.T @ taken).float().view(width, filters, -1).permute(1, 2, 0)
             if ctx.needs_input_grad[0]:
                 d_taken = (d_table @ taps.flatten(0, 1))[:row_count].float().numpy()
         d_vectors = None if d_taken is None else torch.from_numpy(convolution.put_channels(d_taken, channels, size))

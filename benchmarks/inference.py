@@ -1,0 +1,201 @@
+"""Prediction speed beside fastText, Model2Vec and DistilBERT, in turn on the same cores, on test texts.
+
+Every timed pass starts from a freshly loaded model and new string objects, so no cache has met the texts.
+"""
+
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+from common import command, corpus, parser, print_header, print_row, seconds
+
+import newsclf
+from newsclf.text.ragged import pack_strings
+
+ROUNDS = 3
+LARGEST_BATCH = 100_000
+PRESETS = ("fast", "balanced")
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+Predictor = Callable[[list[str]], object]
+
+
+def rate(load: Callable[[], Predictor], texts: list[str], batch: int) -> float:
+    predict, fresh = load(), [text.encode().decode() for text in texts]
+    predict(["Warm up; the kernels #39; <b>load</b> — café"] * 2)
+    batches = [fresh[start : start + batch] for start in range(0, len(fresh), batch)]
+    return len(texts) / seconds(lambda: [predict(rows) for rows in batches])
+
+
+def test_texts(data: Path, name: str) -> list[str]:
+    return pq.read_table(data / name / "test.parquet")["text"].to_pylist()
+
+
+def measure(data: Path, models: Path) -> None:
+    """Runs in a process that is already held to its cores, since thread pools size themselves at import."""
+    import fasttext
+    import peers
+
+    fasttext.FastText.eprint = lambda *_: None
+    rates: dict[str, dict[str, float]] = {}
+    for name in ("ag_news", "imdb"):
+        texts = test_texts(data, name)
+        if name == "ag_news":  # its test split is too small to fill the largest batch, so other sets' openings do
+            others = [text for other in ("imdb", "20_newsgroups") for text in test_texts(data, other)]
+            pieces = (text[start : start + 240] for text in others for start in range(0, len(text) - 240, 240))
+            batches = {"mixed": (texts + list(itertools.islice(pieces, LARGEST_BATCH - len(texts))), LARGEST_BATCH)}
+        else:
+            batches = {}
+        batches = {"all": (texts, len(texts)), "100": (texts[:7600], 100), "1": (texts[:3000], 1)} | batches
+        model = fasttext.load_model(str(models / f"{name}.bin"))
+        loaders: dict[str, Callable[[], Predictor]] = {
+            **{preset: lambda p=preset, n=name: newsclf.load(models / f"{n}-{p}").predict for preset in PRESETS},
+            "fastText": lambda m=model: lambda lines: m.f.multilinePredict(lines, 1, 0.0, "strict"),
+            "Model2Vec": lambda: peers.static_model().encode,
+            "limit": lambda: lambda rows: np.count_nonzero(pack_strings(rows).values == ord(" ")),
+        }
+        for size, (rows, batch) in (
+            batches.items()
+            if len(os.sched_getaffinity(0)) == 1
+            else [[*batches.items()][-1 if name == "ag_news" else 0]]
+        ):
+            lines = [f"{line}\n" for line in peers.normalise(rows)]  # not counted against fastText
+            found = [
+                {who: rate(load, lines if who == "fastText" else rows, batch) for who, load in loaders.items()}
+                for _ in range(ROUNDS)
+            ]
+            rates[f"{name} {size}"] = {who: statistics.median(one[who] for one in found) for who in loaders} | {
+                "batch": batch
+            }
+    print(json.dumps(rates))
+
+
+def measure_pipelines(data: Path, models: Path) -> None:
+    from transformers import pipeline
+
+    texts = test_texts(data, "ag_news")
+    rates = {
+        "DistilBERT, pipeline()": rate(lambda: pipeline("text-classification", model=DISTILBERT), texts[:150], 150),
+        "agnews_cnn, pipeline()": rate(
+            lambda: pipeline("text-classification", model=str(models / "cnn")), texts[:2000], 2000
+        ),
+        "balanced, pipeline()": rate(
+            lambda: pipeline("text-classification", model=str(models / "ag_news-balanced")), texts[:2000], 2000
+        ),
+        "accurate, newsclf.load": rate(lambda: newsclf.load(models / "accurate").predict, texts[:2000], 2000),
+    }
+    print(json.dumps(rates))
+
+
+def on_cores(count: int, task: str, data: Path, models: Path) -> dict:
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
+    arguments = ["taskset", "-c", cores, sys.executable, __file__, str(data), "--models", str(models), "--task", task]
+    return json.loads(subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
+
+
+def train_missing(data: Path, models: Path) -> None:
+    """How well a model is trained does not change its speed, so the slow ones get little training."""
+    import peers
+
+    short = {"training.epochs": 1, "training.refit": False}
+    random = {"data.source": data / "ag_news", "embeddings.source": "random", "embeddings.dim": 50}
+    wanted = {"cnn": ("agnews_cnn", short | random, None)}
+    wanted["accurate"] = (data / "ag_news/train.parquet", short | {"data.rows": 200}, "accurate")
+    for name in ("ag_news", "imdb"):
+        wanted |= {f"{name}-{preset}": (data / name / "train.parquet", short, preset) for preset in PRESETS}
+        if not (models / f"{name}.bin").exists():
+            train = corpus(data / name).splits["train"]
+            peer = peers.fit_fasttext(train["text"][:], np.array(train["label"][:]), seed=0, threads=2)
+            peer.model.save_model(str(models / f"{name}.bin"))
+    for name, (source, overrides, preset) in wanted.items():
+        if not (models / name).exists():
+            newsclf.train(source, overrides, preset=preset, out=models / name)
+
+
+def report_python(data: Path, models: Path) -> dict:
+    one, two = (on_cores(count, "python", data, models) for count in (1, 2))
+    print_header(
+        "Texts",
+        "Batch",
+        "Cores",
+        *PRESETS,
+        "fastText",
+        "Model2Vec",
+        "Copy and scan",
+        "fast / best peer",
+        "balanced / fastText",
+    )
+    for cores, rates in ((1, one), (2, two)):
+        for name, row in rates.items():
+            figures = [f"{row[who]:,.0f}" for who in (*PRESETS, "fastText", "Model2Vec", "limit")]
+            ratios = row["fast"] / max(row["fastText"], row["Model2Vec"]), row["balanced"] / row["fastText"]
+            label = "mixed" if name.endswith("mixed") else name.split()[0]
+            print_row(label, f"{row['batch']:,}", cores, *figures, *(f"{ratio:.1f}x" for ratio in ratios))
+    for name, row in two.items():
+        print(f"Two cores over one, {name}:", ", ".join(f"{who} {row[who] / one[name][who]:.2f}x" for who in PRESETS))
+    return one
+
+
+def report_commands(data: Path, models: Path) -> None:
+    texts = test_texts(data, "ag_news")
+    million = [f"{texts[row % len(texts)]} {row}" for row in range(1_000_000)]
+    pa.csv.write_csv(pa.table({"text": million}), models / "million.csv")
+    importing = min(command("-c", "from transformers import pipeline")[0] for _ in range(ROUNDS))
+    print_header("Command, on all cores", "Preset", "Seconds", "Peak MB", "Compared")
+    for preset in PRESETS:
+        predict = ["-m", "newsclf", "predict", models / f"ag_news-{preset}"]
+        elapsed, megabytes = min(command(*predict, texts[0]) for _ in range(ROUNDS))
+        print_row(
+            "One text",
+            preset,
+            f"{elapsed:.2f}",
+            f"{megabytes:.0f}",
+            f"{elapsed / importing:.2f} of importing `pipeline`",
+        )
+        in_memory = len(million) / rate(
+            lambda p=preset: newsclf.load(models / f"ag_news-{p}").predict, million, len(million)
+        )
+        files = ["--input", models / "million.csv", "--output", models / "predicted.csv"]
+        elapsed, megabytes = min(command(*predict, *files) for _ in range(2))
+        print_row(
+            "A million rows, CSV to CSV",
+            preset,
+            f"{elapsed:.2f}",
+            f"{megabytes:.0f}",
+            f"{in_memory / elapsed:.2f} of the in-memory rate",
+        )
+
+
+def report_pipelines(data: Path, models: Path) -> None:
+    rates = on_cores(1, "pipelines", data, models)
+    print_header("AG News, one core", "Texts a second", "Ratio")
+    for name, found in rates.items():
+        print_row(name, f"{found:,.0f}", f"{found / rates['DistilBERT, pipeline()']:.0f}x")
+
+
+REPORTS = {"python": report_python, "commands": report_commands, "pipelines": report_pipelines}
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--models", type=Path, help="keep the trained models here, for the next run")
+    arguments.add_argument("--only", choices=REPORTS, nargs="+", default=list(REPORTS))
+    arguments.add_argument("--task", help="set by the benchmark itself, for its pinned processes")
+    given = arguments.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = given.models or Path(scratch)
+        if given.task:
+            {"python": measure, "pipelines": measure_pipelines}[given.task](given.data, folder)
+        else:
+            folder.mkdir(exist_ok=True)
+            train_missing(given.data, folder)
+            for report in given.only:
+                REPORTS[report](given.data, folder)
