@@ -87,3 +87,8 @@ def test_a_tiny_file_is_described_and_nothing_is_guessed():
     assert findings.classes == {"a": {"train": 2}, "b": {"train": 2}}
     assert (findings.lengths["words"][::3], findings.duplicates) == ([1, 3], 1)
     assert findings.problems.empty
+
+
+def test_a_fold_with_only_blank_texts_is_passed_over():
+    findings = check(pd.DataFrame({"text": ["", "", "x y", "goal", ""], "label": list("aaabb")}))
+    assert findings.problems[["problem", "row"]].to_numpy().tolist() == [[BLANK, 1], [BLANK, 2], [BLANK, 5]]

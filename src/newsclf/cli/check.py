@@ -38,10 +38,10 @@ def check(
     output = output or _new_file(data)
     choose_writer(output)
     findings = checking.check(data, text=text, label=label, test=test)
-    _print_contents(findings)
-    _print_problems(findings)
     batches = pa.Table.from_pandas(findings.problems, preserve_index=False).to_batches()
     write_batches(output, batches or [string_batch(dict.fromkeys(checking.COLUMNS, ()))])
+    _print_contents(findings)
+    _print_problems(findings)
     note(f"\nListed {counted(len(findings.problems), 'problem')} in {output}. Rows count from 1, after any header.")
 
 

@@ -1,5 +1,6 @@
 """Labels that the other rows contradict, found by a model that never saw the row it judges."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import special
 
 from newsclf.console import progress
 from newsclf.data.corpus import Corpus, folds
+from newsclf.errors import NewsclfError
 from newsclf.inference.batching import map_blocks
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.recipe.schema import Recipe
@@ -46,7 +48,7 @@ def out_of_fold_probabilities(recipe: Recipe, corpus: Corpus, truth: np.ndarray,
                 Examples(texts.take(rows), tokens.take(rows), answers[rows], truth.shape[1])
                 for rows in (fold.positions["train"], fold.positions["validation"])
             )
-            if len(train.tokens.values):  # in a tiny file, a fold may have only blank texts
+            with suppress(NewsclfError):  # in a tiny file, a fold may have no words to learn from
                 weights = train.class_weights(recipe.training.class_weights)
                 featuriser, arrays = fit_weighted_svm(spec, fit_featuriser(spec, train), train, weights, recipe.seed)
                 found = feature_matrix(featuriser, held) @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
