@@ -84,6 +84,7 @@ class NetworkSpec(ModelSpec):
     word_dropout: Share = 0.1
     crop: PositiveInt | None = 160
     adversarial: Share = 0
+    vector_size: ClassVar[int] = 128  # of random and encoder vectors
 
     @property
     def encoder(self) -> str:
@@ -107,7 +108,13 @@ class Cnn(NetworkSpec):
 class Blend(Cnn, WeightedSvm):
     """A CNN and a weighted SVM, with the keys of both."""
 
-    defaults: ClassVar[Defaults] = {"training": {"refit": "auto"}}
+    widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[1, 3])
+    dropout: Share = 0
+    adversarial: Share = 0.01
+    crop: PositiveInt | None = 128
+    # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
+    defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
+    vector_size: ClassVar[int] = 256
 
     @property
     def encoder(self) -> str:
@@ -153,7 +160,7 @@ class Transformer(ModelSpec):
     dropout: Share = 0  # on a CPU it takes longer than the products, and rules out fused attention
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
-        "training": {"learning_rate": 1e-4, "embedding_learning_rate": 2e-4},
+        "training": {"learning_rate": 1e-4, "patience": None, "refit": "auto"},
     }
 
 

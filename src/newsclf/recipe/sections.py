@@ -83,11 +83,11 @@ class TrainingSpec(Section):
 
     epochs: PositiveInt | None = None  # None: by the number of rows
     batch_size: PositiveInt | None = None  # None: by the number of rows
-    learning_rate: PositiveFloat = 2e-3
-    embedding_learning_rate: PositiveFloat = 1e-2
+    learning_rate: PositiveFloat = 3e-3
+    embedding_learning_rate: PositiveFloat | None = None  # None: by the number of rows
     weight_decay: NonNegativeFloat = 0.01
     label_smoothing: Share = 0.05
-    patience: PositiveInt = 3
+    patience: PositiveInt | None = 3  # None: run every epoch, and keep the last
     class_weights: Literal["none", "sqrt", "balanced"] = "sqrt"
     calibrate: bool = True
     teacher: str | None = None

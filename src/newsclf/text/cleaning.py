@@ -31,7 +31,7 @@ ENTITIES = {
     _entity("38", "amp"): " & ",  # the spaces stop it from starting another entity
 }
 OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|[mn]dash|[lg]t") + "|&[A-Za-z]{2,8};"
-# Scripts written without spaces are cut into runs short enough for WordPiece.
+# Scripts written without spaces are cut into runs short enough for WordPiece, or for `word`, into letters.
 UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
@@ -65,4 +65,5 @@ def build_word_splitter(spec: "TokenizerSpec") -> pre_tokenizers.PreTokenizer:
     spaced = rf"&&[^\p{{Han}}{UNSPACED}]"
     word = rf"[\p{{L}}{digit}{spaced}][\p{{L}}\p{{M}}{digit}{spaced}]*"
     single = r"[\p{Han}\p{So}]" if spec.drop_punctuation else r"[^\s\p{N}]"
-    return pre_tokenizers.Split(Regex(rf"{word}|[{UNSPACED}]{{1,30}}|{single}"), "removed", invert=True)
+    run = rf"[{UNSPACED}]{{1,30}}" if spec.kind == "wordpiece" else rf"[{UNSPACED}]\p{{M}}*"
+    return pre_tokenizers.Split(Regex(rf"{word}|{run}|{single}"), "removed", invert=True)

@@ -127,13 +127,14 @@ def _refits(recipe: Recipe, corpus: Corpus) -> bool:
     """`auto` refits where the validation rows are a large share of all that the model learns from."""
     if recipe.training.refit != "auto":
         return recipe.training.refit
-    return len(corpus.splits["train"]) < SMALL_DATA_ROWS and not recipe.data.unlabelled
+    small = SMALL_DATA_ROWS // (10 if isinstance(recipe.model, Transformer) else 1)  # its second fit costs minutes
+    return len(corpus.splits["train"]) < small and not recipe.data.unlabelled
 
 
 def _with_best_epoch(recipe: Recipe, details: dict[str, Any]) -> Recipe:
     """A refit has no validation split to stop it, so it runs for as many epochs as did best."""
     scored = [entry for entry in details.get("history", []) if "score" in entry]
-    if not scored:
+    if not scored or recipe.training.patience is None:
         return recipe
     best = max(1, round(max(scored, key=lambda entry: entry["score"])["epoch"]))
     return recipe.model_copy(update={"training": recipe.training.model_copy(update={"epochs": best})})

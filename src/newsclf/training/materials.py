@@ -107,11 +107,11 @@ class Materials:
 
         return self.once(("vocabulary", repr(spec), encoder and encoder.name), train)
 
-    def vectors(self, recipe: Recipe) -> Vectors:
+    def vectors(self, recipe: Recipe, usual_dim: int) -> Vectors:
         spec, vocabulary = recipe.embeddings, self.vocabulary(recipe.tokenizer, recipe.embeddings)
         return self.once(
-            ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed),
-            lambda: starting_vectors(self._source(spec, recipe.tokenizer), spec, vocabulary, recipe.seed),
+            ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed, usual_dim),
+            lambda: starting_vectors(self._source(spec, recipe.tokenizer), spec, vocabulary, recipe.seed, usual_dim),
         )
 
     def examples(self, split: str, vocabulary: Vocabulary) -> Examples:

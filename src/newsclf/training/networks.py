@@ -28,19 +28,29 @@ from newsclf.tuned.packed import score_packed
 from newsclf.tuned.products import has_fast_bfloat16
 
 SENTENCE_ENDS = ".!?。।؟።"
+FEWEST_STEPS = 400
+WARM_UP = {"warmup_steps": 0.1}  # a share of all steps
 MLP_SCALE = 0.02
 
 
-def schedule(recipe: Recipe, rows: int) -> tuple[int, int]:
-    """Epochs and batch size. Unless set, an epoch is a few hundred steps, and small data gets more epochs."""
-    batch_size = recipe.training.batch_size or int(np.clip(2 ** round(math.log2(rows / 300)), 16, 256))
-    return recipe.training.epochs or int(np.clip(round(900 * batch_size / rows), 3, 30)), batch_size
+def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, float]:
+    """Epochs, batch size and the tables' learning rate: the recipe's, or else by the size of the data."""
+    spec = recipe.training
+    batch_size = spec.batch_size or int(np.clip(2 ** round(math.log2(rows / 200)), 16, 256))
+    # 10 epochs for a thousand rows, 5 for a hundred thousand, 2 for a million; more where they would be few steps.
+    epochs = max(np.interp(math.log10(rows), [3, 4.3, 5, 6], [10, 8, 5, 2]), min(40, FEWEST_STEPS * batch_size / rows))
+    # Few rows cannot improve pretrained vectors much, so those move less.
+    table_rate = np.interp(math.log10(rows), [3, 4.3], [2e-3, 1e-2]) if pretrained else 1e-2
+    return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
 
 
 def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
     spec = recipe.model
     assert isinstance(spec, NetworkSpec)
-    vocabulary, vectors = materials.vocabulary(recipe.tokenizer, recipe.embeddings), materials.vectors(recipe)
+    vocabulary, vectors = (
+        materials.vocabulary(recipe.tokenizer, recipe.embeddings),
+        materials.vectors(recipe, spec.vector_size),
+    )
     encoder = spec.encoder_settings()
     if isinstance(spec, Han):
         encoder["sentence_ends"] = [index for index, token in enumerate(vocabulary.tokens) if token in [*SENTENCE_ENDS]]
@@ -51,7 +61,9 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     examples = _examples(materials, vocabulary)
     rows = {split: found.rows() for split, found in examples.items()}
     forward = partial(_network_logits, recipe, spec)
-    history = _train(recipe, model, forward, rows, examples["train"], checkpoints)
+    history = _train(
+        recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"
+    )
     fitted = Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
     if isinstance(spec, Blend) and "validation" in examples:
         network = model.network.cpu().eval()
@@ -110,13 +122,21 @@ def _examples(materials: Materials, vocabulary: Any) -> dict[str, Examples]:
 
 
 def _train(
-    recipe: Recipe, model: Any, forward: Forward, rows: dict[str, Rows], train: Examples, checkpoints: Path
+    recipe: Recipe,
+    model: Any,
+    forward: Forward,
+    rows: dict[str, Rows],
+    train: Examples,
+    checkpoints: Path,
+    pretrained: bool = False,
 ) -> list[dict[str, float]]:
-    epochs, batch_size = schedule(recipe, len(rows["train"]))
-    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows)
+    epochs, batch_size, table_rate = _schedule(recipe, len(rows["train"]), pretrained)
+    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows, WARM_UP)
     like_lengths = not (recipe.training.tuned and args.device.type == "cpu")
     class_weights = train.class_weights(recipe.training.class_weights)
-    return ClassifierTrainer(recipe, forward, class_weights, like_lengths, model=model, args=args, rows=rows).fit()
+    return ClassifierTrainer(
+        recipe, forward, class_weights, like_lengths, table_rate=table_rate, model=model, args=args, rows=rows
+    ).fit()
 
 
 def _arrays(model: Any, part: str) -> dict[str, np.ndarray]:

@@ -58,7 +58,7 @@ def training_arguments(
         "eval_strategy": "epoch",
         "save_strategy": "epoch",
         "save_total_limit": 2,
-        "load_best_model_at_end": True,
+        "load_best_model_at_end": spec.patience is not None,
         "metric_for_best_model": "score",
         "restore_callback_states_from_checkpoint": True,
         "dataloader_pin_memory": torch.cuda.is_available(),
@@ -88,6 +88,7 @@ class ClassifierTrainer(Trainer):
         like_lengths: bool,
         *,
         rows: dict[str, Rows],
+        table_rate: float,
         **trainer: Any,
     ) -> None:
         with quiet_libraries():
@@ -106,14 +107,14 @@ class ClassifierTrainer(Trainer):
         else:
             self.optimizer = RowwiseAdam(
                 self.model,
-                recipe.training.embedding_learning_rate,
+                table_rate,
                 lr=self.args.learning_rate,
                 betas=(self.args.adam_beta1, self.args.adam_beta2),
                 eps=self.args.adam_epsilon,
                 weight_decay=self.args.weight_decay,
             )
-        if self.args.load_best_model_at_end:
-            self.compute_metrics = self._validation_metrics
+        self.compute_metrics = self._validation_metrics
+        if self.args.load_best_model_at_end and recipe.training.patience:
             self.add_callback(EarlyStoppingCallback(recipe.training.patience))
 
     def fit(self) -> list[dict[str, float]]:

@@ -86,7 +86,10 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
         return model(input_ids=ids, attention_mask=mask.long()).logits
 
     class_weights = examples["train"].class_weights(recipe.training.class_weights)
-    trainer = ClassifierTrainer(recipe, logits, class_weights, True, model=model, args=args, rows=rows)
+    table_rate = recipe.training.embedding_learning_rate or 2 * recipe.training.learning_rate
+    trainer = ClassifierTrainer(
+        recipe, logits, class_weights, True, table_rate=table_rate, model=model, args=args, rows=rows
+    )
     history = trainer.fit()
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     is_local = Path(encoder.name).expanduser().exists()

@@ -23,7 +23,6 @@ GLOVE_ARCHIVES = {
     **{f"glove.twitter.27B.{dim}d": "glove.twitter.27B.zip" for dim in (25, 50, 100, 200)},
     **{name: f"{name}.zip" for name in ("glove.42B.300d", "glove.840B.300d")},
 }
-DEFAULT_DIM = 128  # of random and encoder vectors
 PRETRAINED_SCALE = 0.4  # root mean square, about GloVe's own, so that one learning rate suits every source
 RANDOM_SCALE = 0.1
 
@@ -70,7 +69,9 @@ def _open(spec: EmbeddingsSpec, word_counts: Counter[str]) -> Source:
     )
 
 
-def starting_vectors(source: Source, spec: EmbeddingsSpec, vocabulary: Vocabulary, seed: int) -> Vectors:
+def starting_vectors(
+    source: Source, spec: EmbeddingsSpec, vocabulary: Vocabulary, seed: int, usual_dim: int
+) -> Vectors:
     summary: dict[str, Any] = {"source": "random"}
     if isinstance(source, VectorFile):
         matrix, coverage = _from_file(source, vocabulary)
@@ -80,10 +81,11 @@ def starting_vectors(source: Source, spec: EmbeddingsSpec, vocabulary: Vocabular
             f"and {coverage['text_coverage']:.1%} of the running text."
         )
     elif isinstance(source, Encoder):
-        matrix = np.pad(_principal_components(source.vectors(vocabulary.tokens[2:]), spec.dim), ((2, 0), (0, 0)))
+        components = _principal_components(source.vectors(vocabulary.tokens[2:]), spec.dim)
+        matrix = np.pad(components[:, : spec.dim or usual_dim], ((2, 0), (0, 0)))
         summary = {"source": "a local encoder" if Path(source.name).expanduser().exists() else source.name}
     else:
-        matrix = np.zeros((len(vocabulary.tokens), spec.dim or DEFAULT_DIM), np.float32)
+        matrix = np.zeros((len(vocabulary.tokens), spec.dim or usual_dim), np.float32)
     found = matrix.any(1)
     if found.any():
         matrix *= PRETRAINED_SCALE / np.sqrt(np.square(matrix[found]).mean())
@@ -121,4 +123,4 @@ def _principal_components(vectors: np.ndarray, dim: int | None) -> np.ndarray:
         raise NewsclfError(f"The encoder has vectors of size {vectors.shape[1]}, but embeddings.dim is {dim}.")
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
     vectors -= vectors.mean(0)
-    return vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, : dim or DEFAULT_DIM]
+    return vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
