@@ -12,7 +12,9 @@ class NewsclfError(ValueError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists them all when none is near."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(word, choices, n=1)
+    nearest = [choice for choice in choices if choice.lower() == word.lower()] or difflib.get_close_matches(
+        word, choices
+    )
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
 
 

@@ -82,8 +82,8 @@ class NetworkSpec(ModelSpec):
     dropout: Share = 0.25
     channel_dropout: Share = 0.2
     word_dropout: Share = 0.1
-    crop: PositiveInt | None = 160
-    adversarial: Share = 0
+    crop: PositiveInt | None = 200
+    adversarial: Share | Literal["auto"] = 0
     vector_size: ClassVar[int] = 128  # of random and encoder vectors
 
     @property
@@ -110,8 +110,7 @@ class Blend(Cnn, WeightedSvm):
 
     widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[1, 3])
     dropout: Share = 0
-    adversarial: Share = 0.01
-    crop: PositiveInt | None = 128
+    adversarial: Share | Literal["auto"] = "auto"
     # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
     defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
     vector_size: ClassVar[int] = 256

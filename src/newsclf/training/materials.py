@@ -15,6 +15,7 @@ from newsclf.data.scratch import Spool, join_rows, join_texts
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.metrics import targets
 from newsclf.inference.batching import map_blocks
+from newsclf.recipe.kinds import NetworkSpec
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import EmbeddingsSpec, TokenizerSpec
 from newsclf.text.features import Featuriser, SparseRows
@@ -107,7 +108,9 @@ class Materials:
 
         return self.once(("vocabulary", repr(spec), encoder and encoder.name), train)
 
-    def vectors(self, recipe: Recipe, usual_dim: int) -> Vectors:
+    def vectors(self, recipe: Recipe) -> Vectors:
+        assert isinstance(recipe.model, NetworkSpec)
+        usual_dim = recipe.model.vector_size
         spec, vocabulary = recipe.embeddings, self.vocabulary(recipe.tokenizer, recipe.embeddings)
         return self.once(
             ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed, usual_dim),

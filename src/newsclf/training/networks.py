@@ -28,6 +28,7 @@ from newsclf.tuned.packed import score_packed
 from newsclf.tuned.products import has_fast_bfloat16
 
 SENTENCE_ENDS = ".!?。।؟።"
+ADVERSARIAL_SIZE, SHORT_TEXT_TOKENS = 0.01, 100
 FEWEST_STEPS = 400
 WARM_UP = {"warmup_steps": 0.1}  # a share of all steps
 MLP_SCALE = 0.02
@@ -38,9 +39,9 @@ def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, fl
     spec = recipe.training
     batch_size = spec.batch_size or int(np.clip(2 ** round(math.log2(rows / 200)), 16, 256))
     # 10 epochs for a thousand rows, 5 for a hundred thousand, 2 for a million; more where they would be few steps.
-    epochs = max(np.interp(math.log10(rows), [3, 4.3, 5, 6], [10, 8, 5, 2]), min(40, FEWEST_STEPS * batch_size / rows))
+    epochs = max(np.interp(math.log10(rows), [3, 4.3, 5, 6], [10, 6, 5, 2]), min(40, FEWEST_STEPS * batch_size / rows))
     # Few rows cannot improve pretrained vectors much, so those move less.
-    table_rate = np.interp(math.log10(rows), [3, 4.3], [2e-3, 1e-2]) if pretrained else 1e-2
+    table_rate = np.interp(math.log10(rows), [3, 4.3], [2e-3, 8e-3]) if pretrained else 1e-2
     return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
 
 
@@ -49,7 +50,7 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     assert isinstance(spec, NetworkSpec)
     vocabulary, vectors = (
         materials.vocabulary(recipe.tokenizer, recipe.embeddings),
-        materials.vectors(recipe, spec.vector_size),
+        materials.vectors(recipe),
     )
     encoder = spec.encoder_settings()
     if isinstance(spec, Han):
@@ -60,7 +61,7 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
     examples = _examples(materials, vocabulary)
     rows = {split: found.rows() for split, found in examples.items()}
-    forward = partial(_network_logits, recipe, spec)
+    forward = partial(_network_logits, recipe, spec, _adversarial_size(recipe, spec, examples["train"]))
     history = _train(
         recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"
     )
@@ -85,7 +86,15 @@ def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkp
     return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
 
 
-def _network_logits(recipe: Recipe, spec: NetworkSpec, model: Any, batch: Batch) -> Tensor:
+def _adversarial_size(recipe: Recipe, spec: NetworkSpec, train: Examples) -> float:
+    if not recipe.embeddings.trainable:
+        return 0
+    if spec.adversarial != "auto":
+        return spec.adversarial
+    return ADVERSARIAL_SIZE if train.tokens.lengths.mean() < SHORT_TEXT_TOKENS else 0
+
+
+def _network_logits(recipe: Recipe, spec: NetworkSpec, adversarial: float, model: Any, batch: Batch) -> Tensor:
     if model.training:
         batch = with_words_dropped(cropped(batch, spec.crop) if spec.crop else batch, spec.word_dropout)
 
@@ -95,9 +104,9 @@ def _network_logits(recipe: Recipe, spec: NetworkSpec, model: Any, batch: Batch)
             return score_packed(model.network, Ragged(batch["ids"].numpy(), batch["offsets"].numpy()), dtype)
         return model.network(padded_ids(batch)[0])
 
-    if not (model.training and spec.adversarial and recipe.embeddings.trainable):
+    if not (model.training and adversarial):
         return logits()
-    with worsened_vectors(model.network, logits, batch, spec.adversarial):
+    with worsened_vectors(model.network, logits, batch, adversarial):
         return logits()
 
 
