@@ -27,10 +27,15 @@ def predict(
     top_k: Annotated[int | None, typer.Option(metavar="K", min=1, help="Give the K likeliest labels.")] = None,
     threshold: Annotated[float | None, typer.Option(metavar="P", min=0, max=1, help="Give no label below P.")] = None,
     as_json: options.Json = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Share out the input's files on Ray: local or HOST:PORT.")
+    ] = None,
 ) -> None:
     """Classify texts or a file: one result for each row, in order."""
     if bool(texts) == (source is not None):
         raise NewsclfError("Give either texts to classify, or --input FILE (- for standard input).")
+    if ray and texts:
+        raise NewsclfError("--ray works on files. Give --input FOLDER in place of the texts.")
     import newsclf
 
     classifier = newsclf.load(model)
@@ -41,11 +46,14 @@ def predict(
     from newsclf.data.writing import write_batches
     from newsclf.inference.tables import scored_batches, with_predictions
 
-    scored = (
-        iter([(string_batch({"text": texts}), classifier.predict_proba(texts))])
-        if texts
-        else scored_batches(classifier, source, text)
-    )
+    if texts:
+        scored = iter([(string_batch({"text": texts}), classifier.predict_proba(texts))])
+    elif ray:
+        from newsclf.inference.cluster import scored_on_ray
+
+        scored = scored_on_ray(classifier, str(source), text, ray)
+    else:
+        scored = scored_batches(classifier, source, text)
     if output is None:
         for _, probabilities in scored:
             _print_results(classifier, probabilities, top_k, threshold, as_json)

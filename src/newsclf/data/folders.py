@@ -72,11 +72,20 @@ def _only_documents(folder: Path) -> bool:
     return all(map(_is_document, _entries(folder)))
 
 
-def read_paths(paths: Sequence[Path], expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Files and folders as one table."""
+def parts(paths: Sequence[Path]) -> Iterator[Path]:
+    """What `read_paths` reads, in order, as pieces that can be read apart."""
+    for path in paths:
+        entries = _entries(path) if path.is_dir() else []
+        tables = [] if any(map(Path.is_dir, entries)) else list(filter(_is_table, entries))
+        yield from tables or [path]
+
+
+def read_paths(
+    paths: Sequence[Path], expected: Sequence[str], schema: pa.Schema | None = None
+) -> Iterator[pa.RecordBatch]:
+    """Files and folders as one table, with the `schema` given or else that of the first."""
     if len(paths) > 1:
         note(f"Reading {listing((path.name for path in paths), 4)} as one table.")
-    schema = None
     for path in paths:
         for batch in _read_folder(path, expected) if path.is_dir() else read_file(str(path), expected):
             schema = batch.schema if schema is None else schema

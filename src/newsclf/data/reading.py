@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +24,17 @@ class Source:
     name: str  # for messages
     splits: dict[str, Batches]  # any of train, validation and test; each is read only when iterated
     hub_id: str | None = None
+    paths: dict[str, list[Path]] = field(default_factory=dict)  # each split's, if it is plain files or folders
+
+    @property
+    def held_out_split(self) -> str:
+        return next(name for name in ("test", "validation", "train") if name in self.splits)
 
     def held_out(self) -> Batches:
         """The split to evaluate or predict on."""
-        split = next(name for name in ("test", "validation", "train") if name in self.splits)
         if len(self.splits) > 1:
-            note(f"Using the {split} split of {self.name}.")
-        return self.splits[split]
+            note(f"Using the {self.held_out_split} split of {self.name}.")
+        return self.splits[self.held_out_split]
 
 
 def read_batches(source: Any, *, expected: Sequence[str] = ()) -> Batches:
@@ -59,9 +63,10 @@ def open_source(source: Any, *, subset: str | None = None, expected: Sequence[st
         if hub.is_saved_dataset(path):
             return Source(name, _object_splits(hub.load_saved(path)))
         splits = folders.find_splits(path)
-        return Source(name, {split: folders.read_paths(paths, expected) for split, paths in splits.items()})
+        batches = {split: folders.read_paths(paths, expected) for split, paths in splits.items()}
+        return Source(name, batches, paths=splits)
     if name and os.path.exists(path):  # noqa: PTH110
-        return Source(name, {"train": files.read_file(str(path), expected)})
+        return Source(name, {"train": files.read_file(str(path), expected)}, paths={"train": [path]})
     if isinstance(source, str) and _could_be_on_hub(name):
         return Source(name, _object_splits(hub.load_from_hub(name, subset)), hub_id=name)
     raise NewsclfError(f"There is no file or folder '{name}'. {_nearby(path)}")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from newsclf.console import note
 from newsclf.data.cells import string_array
 from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
@@ -21,8 +20,6 @@ def scored_batches(
     for batch in read_batches(source, expected=text or remembered):
         if columns is None:
             columns = find_text_columns(batch, given=text, remembered=remembered)
-            if not text and columns != remembered and batch.num_columns > 1:
-                note(f"Reading the text from {', '.join(map(repr, columns))}.")
         yield batch, classifier.predict_proba(join_text(batch, columns))
 
 

@@ -74,6 +74,8 @@ def train(
                 unfinished = space.start(stamp, resume=resume, overwrite=overwrite)
                 shared = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
                 others.tell("plan", [str(space.out.absolute()), stamp if shared else None])
+                for rank in range(1, team.size() if shared else 0):
+                    others.hear(f"ready {rank}")
                 if unfinished and team.size() > 1:
                     note(f"Training in {team.size()} processes." if shared else "This kind trains in one process.")
                 if not unfinished:
@@ -112,6 +114,7 @@ def _follow(recipe: Recipe, data: Any, others: team.Team) -> Run:
             corpus = read_corpus(recipe, data)
             if fingerprint(recipe, corpus) != stamp:
                 raise NewsclfError("The processes found different recipes or data. Give each the same, at one path.")
+            others.tell(f"ready {team.rank()}", True)
             share_fitting(recipe, Materials(corpus), space.checkpoints)
     return Run(space.out, others.hear("metrics"), recipe)
 
@@ -152,7 +155,8 @@ def resolved_recipe(recipe: Recipe, corpus: "Corpus") -> str:
     for section, key in PATH_KEYS:
         if (value := settings[section][key]) and (path := Path(value).expanduser()).exists():
             settings[section][key] = str(path.resolve())
-    return f"# {SIGNATURE}. It may name local paths, so it lies outside the model folder.\n{build_recipe(settings).to_yaml()}"
+    heading = f"# {SIGNATURE}. It may name local paths, so it lies outside the model folder.\n"
+    return heading + build_recipe(settings).to_yaml()
 
 
 def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:

@@ -20,8 +20,12 @@ def size() -> int:
     return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
 
 
+def rank() -> int:
+    return int(os.environ["RANK"]) if size() > 1 else 0
+
+
 def leads() -> bool:
-    return size() == 1 or int(os.environ["RANK"]) == 0
+    return rank() == 0
 
 
 @dataclass(frozen=True)
