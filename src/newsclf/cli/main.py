@@ -3,7 +3,8 @@
 import atexit
 import gc
 import importlib
-import importlib.util
+import io
+import os
 import sys
 
 import typer
@@ -35,12 +36,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    if importlib.util.find_spec(f"newsclf.cli.{name}"):
-        app.command()(getattr(importlib.import_module(f"newsclf.cli.{name}"), name))
+    app.command()(getattr(importlib.import_module(f"newsclf.cli.{name}"), name))
 
 
 def main() -> None:
     atexit.register(gc.freeze)  # spares the collection at exit, which takes a second once torch is loaded
+    # Idle OpenMP threads spin for milliseconds by default, which makes training ten times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # labels may be in any script, whatever a pipe's locale is
     try:
         app(prog_name="newsclf")
     except (NewsclfError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import threading
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from newsclf.text.ragged import Ragged
 from newsclf.tuned.products import has_fast_bfloat16
 from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer
 
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 1024
 LONGEST_INPUT = 512  # for tokenizers that state no limit
 
 
@@ -33,26 +32,27 @@ class TransformerScorer:
         self.lock = threading.Lock()  # torch uses all the cores already
 
     def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        limit = self.tokenizer.model_max_length
+        limit = self.tokenizer.model_max_length if self.tokenizer.model_max_length < 1e6 else LONGEST_INPUT
         scores = np.zeros((len(texts), self.model.config.num_labels), np.float32)
         with self.lock, torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.low_precision):
-            rows = self.tokenizer(texts.strings(), truncation=True, max_length=limit if limit < 1e6 else LONGEST_INPUT)
-            rows = rows.input_ids
-            for batch in _like_lengths(np.array([len(row) for row in rows])):
-                inputs = self.tokenizer.pad({"input_ids": [rows[row] for row in batch]}, return_tensors="pt")
+            rows = self.tokenizer(texts.strings(), truncation=True, max_length=limit).input_ids
+            waiting = np.argsort([-len(row) for row in rows], kind="stable")
+            while len(waiting):
+                length = rounded_length(len(rows[waiting[0]]), limit)
+                batch, waiting = np.split(waiting, [max(1, BATCH_TOKENS // length)])
+                ids = {"input_ids": [rows[row] for row in batch]}
+                inputs = self.tokenizer.pad(ids, padding="max_length", max_length=length, return_tensors="pt")
                 scores[batch] = self.model(**inputs.to(self.device)).logits.float().cpu().numpy()
         return scores, np.array([self.evidence[row].max(initial=0) for row in rows], np.float32)
+
+
+def rounded_length(length: int, limit: int) -> int:
+    """A bfloat16 product compiles a routine for each new shape, so lengths are padded to a few."""
+    step = max(4, 1 << max(0, length.bit_length() - 4))
+    return min(max(1, length) + -max(1, length) % step, limit)
 
 
 def prefers_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and has_fast_bfloat16()
-
-
-def _like_lengths(lengths: np.ndarray) -> Any:
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        count = max(1, BATCH_TOKENS // max(1, lengths[order[0]]))
-        yield order[:count]
-        order = order[count:]

@@ -156,7 +156,7 @@ class Han(NetworkSpec):
 class Transformer(ModelSpec):
     """The encoder that `embeddings.source` names, fine-tuned."""
 
-    dropout: Share = 0  # on a CPU it takes longer than the products, and rules out fused attention
+    dropout: Share = 0  # on a CPU it takes nearly as long as the products
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
         "training": {"learning_rate": 1e-4, "patience": None, "refit": "auto"},

@@ -1,7 +1,6 @@
 """Fine-tuning a Hub encoder. It is saved in its stock architecture, so it needs no remote code."""
 
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
+from torch.nn import functional
 from transformers import (
     AutoModelForSequenceClassification,
     PreTrainedTokenizerFast,
@@ -17,7 +17,7 @@ from transformers import (
 
 from newsclf.console import quiet_libraries
 from newsclf.errors import NewsclfError
-from newsclf.inference.transformer import LONGEST_INPUT, prefers_bfloat16
+from newsclf.inference.transformer import LONGEST_INPUT, prefers_bfloat16, rounded_length
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
@@ -31,6 +31,7 @@ from newsclf.vectors.pretrained import best_device, load_model
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
+BATCH_TOKENS, FEWEST_STEPS = 4096, 100
 
 
 @dataclass
@@ -70,8 +71,7 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     rows = {split: found.rows() for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
 
-    batch_size = recipe.training.batch_size or int(np.clip(2 ** round(math.log2(len(rows["train"]) / 500)), 16, 64))
-    epochs = recipe.training.epochs or int(np.clip(round(300 * batch_size / len(rows["train"])), 2, 10))
+    epochs, batch_size = _schedule(recipe, rows["train"])
     device = best_device()
     extras = {
         "bf16": prefers_bfloat16(device),
@@ -83,7 +83,9 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
 
     def logits(model: Any, batch: Batch) -> Tensor:
         ids, mask = padded_ids(batch, tokenizer.pad_token_id)
-        return model(input_ids=ids, attention_mask=mask.long()).logits
+        spare = 0, rounded_length(ids.shape[1], tokenizer.model_max_length) - ids.shape[1]
+        ids, mask = functional.pad(ids, spare, value=tokenizer.pad_token_id), functional.pad(mask.long(), spare)
+        return model(input_ids=ids, attention_mask=mask).logits
 
     class_weights = examples["train"].class_weights(recipe.training.class_weights)
     table_rate = recipe.training.embedding_learning_rate or 2 * recipe.training.learning_rate
@@ -94,6 +96,13 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     is_local = Path(encoder.name).expanduser().exists()
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
+
+
+def _schedule(recipe: Recipe, train: Rows) -> tuple[int, int]:
+    """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length."""
+    usual = 64 if len(train) > 20_000 else 32 if len(train) > 500 else 16
+    batch_size = recipe.training.batch_size or int(np.clip(BATCH_TOKENS // train.ids.lengths.mean(), 8, usual))
+    return recipe.training.epochs or int(np.clip(round(FEWEST_STEPS * batch_size / len(train)), 2, 12)), batch_size
 
 
 def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -> tuple[Any, Any]:

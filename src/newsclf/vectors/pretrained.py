@@ -36,7 +36,9 @@ def load_model(auto_class: Any, folder: Path, *, whole: bool, dropout: float = 0
     with quiet_libraries():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # These settings can name a Hub repo of kernels, which transformers would download and run.
-        config._attn_implementation = config._experts_implementation = None
+        # On a CPU, plain attention is the faster one: twice as fast for training in bfloat16.
+        config._attn_implementation = "eager" if best_device().type == "cpu" else None
+        config._experts_implementation = None
         if hasattr(config, "quantization_config"):
             raise ValueError("its weights are quantised")
         config.update({key: float(dropout) for key, value in config.to_dict().items() if _is_dropout(key, value)})
