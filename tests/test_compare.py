@@ -114,7 +114,7 @@ def test_only_its_own_files_are_replaced(toy_csv, tmp_path):
 def test_plain_multi_label_data_gets_the_line_up(tmp_path):
     data = pd.DataFrame(toy_rows(90, multi_label=True), columns=["text", "label"])
     found = compare(data, [*quick_overrides(), "training.epochs=1"], out=tmp_path / "out")
-    assert not found.failures and {"naive_bayes", "cnn", "balanced"} < {one.model for one in found.standings}
+    assert not found.failures and {"naive_bayes", "pool", "balanced"} < {one.model for one in found.standings}
     for one in found.standings:
         metrics = json.loads((one.path / "metrics.json").read_text())
         assert one.test_accuracy is None and one.validation_accuracy == metrics["validation"]["accuracy"]

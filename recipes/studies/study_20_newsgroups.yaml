@@ -14,6 +14,8 @@ model:
   ngrams: 1
 training:
   class_weights: none
+  learning_rate: 0.002
+  embedding_learning_rate: 0.005
   epochs: 5
   batch_size: 32
 

@@ -21,6 +21,7 @@ model: # each key applies to the kinds that have it
   c: 1
   learning_rate: 0.7 # XGBoost's
   word_dropout: 0
+  crop: null
 training:
   class_weights: none
   label_smoothing: 0

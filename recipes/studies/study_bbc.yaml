@@ -12,6 +12,7 @@ model: # each key applies to the kinds that have it
   dropout: 0
   channel_dropout: 0
   word_dropout: 0
+  crop: null
   pooling: last
 training:
   class_weights: none

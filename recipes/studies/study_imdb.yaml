@@ -15,6 +15,7 @@ model: # each key applies to the kinds that have it
   dropout: 0
   channel_dropout: 0
   word_dropout: 0
+  crop: null
 training:
   label_smoothing: 0
   learning_rate: 0.002

@@ -35,7 +35,7 @@ def compare(
             "Model": one.model,
             "Validation %\n(95% interval)": f"{100 * one.validation_accuracy:.2f} "
             f"({100 * one.validation_low:.1f}-{100 * one.validation_high:.1f})",
-            "Gap": "best" if one is best else f"{'~ ' * one.within_noise}{100 * one.gap:+.2f}",
+            "Gap": one.verdict,
             "Macro\nF1 %": f"{100 * one.validation_macro_f1:.2f}",
             **({} if one.test_accuracy is None else {"Test\n%": f"{100 * one.test_accuracy:.2f}"}),
             "Train\ns": "-" if one.training_seconds is None else f"{one.training_seconds:.1f}",

@@ -11,7 +11,7 @@ COLOURS = ("#3b82f6", "#f97316", "#10b981", "#ec4899", "#8b5cf6", "#d4a20a", "#0
 INK, GRID, CLEAR = "#788291", "rgba(128,138,153,0.2)", "rgba(0,0,0,0)"
 LONGEST_NAME = 28
 MOST_CLASSES = 30  # in one chart
-MOST_NUMBERED = 12  # classes in a confusion matrix that still has room for its counts
+MOST_NUMBERED = 20  # classes in a confusion matrix that still has room for its counts
 _TITLE = {"standoff": 10, "font": {"size": 13}}
 _AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "ticks": "", "title": _TITLE}
 THEME = {
@@ -71,11 +71,11 @@ def confusion_figure(metrics: Mapping[str, Any]) -> go.Figure:
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
-        "text": [[f"{count:,}" for count in row] for row in counts],
+        "text": [[f"{count:,}" if count else "" for count in row] for row in counts],
         "texttemplate": "%{text}" if len(names) <= MOST_NUMBERED else "",
         "hovertext": [
             [
-                f"{plain(true)} → {plain(predicted)}<br>{counts[row, column]:,} ({shares[row, column]:.1%} of the class)"
+                f"{plain(true)} → {plain(predicted)}<br>{counts[row, column]:,} ({shares[row, column]:.1%} of class)"
                 for column, predicted in enumerate(names)
             ]
             for row, true in enumerate(names)

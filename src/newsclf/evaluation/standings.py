@@ -44,7 +44,7 @@ class Standing:
 
     @property
     def verdict(self) -> str:
-        return "best" if self.rank == 1 else f"{100 * self.gap:+.2f}{', within noise' * self.within_noise}"
+        return "best" if self.rank == 1 else f"{'~ ' * self.within_noise}{100 * self.gap:.2f}"
 
 
 def rank(records: Sequence[Record], folder: Path) -> list[Standing]:
@@ -95,7 +95,7 @@ def render_comparison(
     histories = {record["name"]: record["history"] for record in records if record["history"]}
     return render_page(
         "comparison.html",
-        title=title,
+        title=f"Comparison: {title}",
         standings=standings,
         failures=failures,
         rows={split: len(rows) for split, rows in records[0]["right"].items()},
@@ -128,8 +128,8 @@ def _bars_figure(standings: Sequence[Standing]) -> go.Figure:
             "error_x": {
                 "array": [one.validation_high - one.validation_accuracy for one in group],
                 "arrayminus": [one.validation_accuracy - one.validation_low for one in group],
-                "color": "#5b6575",
-                "thickness": 1.5,
+                "color": plots.colour(1),
+                "thickness": 2,
             },
             "texttemplate": "%{x:.1%}",
             "textposition": "inside",
@@ -162,9 +162,18 @@ def _speed_figure(standings: Sequence[Standing]) -> go.Figure:
         }
         for name, colour, group in _groups(standings)
     ]
+    speeds = [one.texts_per_second for one in standings]
+    fastest, span = np.maximum.accumulate(speeds), np.log10([min(speeds) / 2.5, max(speeds) * 2.5]).tolist()
+    frontier = [one for one, speed in zip(standings, fastest, strict=True) if one.texts_per_second == speed]
+    names = [
+        {"x": np.log10(one.texts_per_second), "y": one.validation_accuracy, "text": plots.plain(one.model, 32)}
+        | {"ax": 0, "ay": -28 - 18 * (number % 3), "standoff": 11, "arrowcolor": GREY, "arrowwidth": 1}
+        for number, one in enumerate(frontier)
+    ]
     return plots.figure(
         points,
-        height=420,
-        xaxis={"title": "Texts a second (log scale)", "type": "log", "tickformat": "~s"},
+        height=460,
+        xaxis={"title": "Texts a second (log scale)", "type": "log", "tickformat": "~s", "dtick": "D2", "range": span},
+        annotations=names,
         yaxis={"title": "Validation accuracy", "tickformat": ".1~%"},
     )

@@ -64,7 +64,8 @@ def write_trials(path: Path, trials: Sequence[Trial], keys: Sequence[str], metri
 
 def render_search(title: str, trials: Sequence[Trial], keys: Sequence[str], metric: str) -> str:
     name = METRIC_NAMES[metric]
-    return render_page("search.html", title=title, trials=trials, keys=keys, metric=name, chart=_figure(trials, name))
+    chart = _figure(trials, name)
+    return render_page("search.html", title=f"Search: {title}", trials=trials, keys=keys, metric=name, chart=chart)
 
 
 def _figure(trials: Sequence[Trial], metric: str) -> go.Figure:

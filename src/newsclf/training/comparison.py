@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from newsclf.evaluation.standings import Standing
     from newsclf.training.materials import Materials
 
-LINE_UP = ("naive_bayes", "logistic", "svm", "fast", "cnn", "balanced")
+LINE_UP = ("naive_bayes", "logistic", "svm", "fast", "pool", "balanced")
 TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
 
 
@@ -114,7 +114,7 @@ def planned_recipes(base: Settings, section: Any) -> dict[str, Recipe]:
 def _recipe(base: Settings, entry: Any) -> Recipe:
     if isinstance(entry, str) and entry in PRESETS:
         preset = read_settings(bundled_recipes()[entry])
-        return variant(merge(preset, {key: base[key] for key in base if key != "model"}), {})
+        return variant(merge(preset | {"model": {}}, base), {"model": preset["model"]})
     if isinstance(entry, str):
         if entry not in KINDS:
             raise NewsclfError(f"This is neither a model kind nor a preset. {suggest(entry, [*KINDS, *PRESETS])}")

@@ -62,7 +62,7 @@ def suited(model: Settings, kind: Any = DEFAULT_KIND) -> Settings:
 
 def flattened(settings: Mapping[Any, Any], leaves: Sequence[str] = ()) -> dict[str, Any]:
     """`{model: {kind: cnn}}` as `{model.kind: cnn}`. Keys already dotted, and those in `leaves`, keep their value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         is_section = isinstance(value, dict) and "." not in str(name) and name not in leaves
         flat |= {f"{name}.{key}": inner for key, inner in value.items()} if is_section else {str(name): value}

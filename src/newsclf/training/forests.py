@@ -71,7 +71,12 @@ def _boosted_trees(
         if train.targets.ndim == 2
         else {"objective": "multi:softprob", "num_class": train.label_count, "base_score": 0}
     )
-    settings = {"max_depth": spec.depth or 0, "eta": spec.learning_rate, "max_bin": 16, "colsample_bytree": 0.3}
+    settings: dict[str, Any] = {
+        "max_depth": spec.depth or 0,
+        "eta": spec.learning_rate,
+        "max_bin": 16,
+        "colsample_bytree": 0.3,
+    }
     settings |= {"min_child_weight": 0.1, "seed": seed, "nthread": usable_cores(), **objective}
     data = xgboost.QuantileDMatrix(features, train.targets, weight=weights, max_bin=settings["max_bin"])
     booster = xgboost.train(settings, data, spec.trees, callbacks=[Progress()])
