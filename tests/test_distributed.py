@@ -14,7 +14,7 @@ CNN = [*quick_overrides(), "model.kind=cnn", "training.epochs=3"]
 
 
 def pair(*arguments, second=(), prepare=None):
-    """Two processes, set up as torchrun does it but without its seconds of imports. `second` adds to one's arguments."""
+    """Two processes, set up as by torchrun, without its seconds of imports. `second` adds to one's arguments."""
     listener = socket.create_server(("127.0.0.1", 0))
     port = listener.getsockname()[1]
     store = distributed.TCPStore("127.0.0.1", port, is_master=True, master_listen_fd=listener.detach())

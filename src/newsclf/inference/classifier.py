@@ -38,7 +38,11 @@ class Classifier:
             self._at_least_one = about.get("at_least_one", False)
             self._score = open_scorer(folder)
             self._probabilities = probability_function(folder.config)
-            self._probabilities(*self._score(pack_strings([""]))).reshape(len(self.labels))  # every shape must fit
+            blank = self._probabilities(*self._score(pack_strings([""]))).reshape(len(self.labels))  # shapes must fit
+            if {type(label) for label in self.labels} != {str} or not isinstance(self.multi_label, bool):
+                raise folder.damaged("its labels are not a list of names")
+            if not np.isfinite(blank).all():
+                raise folder.damaged("it holds values out of range")
         except NewsclfError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError, SafetensorError) as error:

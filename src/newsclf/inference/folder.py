@@ -37,6 +37,7 @@ class Folder:
     name: str  # as the user gave it
 
     def damaged(self, problem: str) -> NewsclfError:
+        problem = " ".join(problem.split())
         return NewsclfError(f"The model '{self.name}' is damaged: {problem}. Copy, download or train it again.")
 
     def read_json(self, name: str) -> dict[str, Any]:

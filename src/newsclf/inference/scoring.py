@@ -24,6 +24,8 @@ def open_scorer(folder: Folder) -> Scorer:
     size = config["vocab_size"]
     if max(folder.tokenizer.get_vocab().values()) >= size or size < 2 or config["max_tokens"] < 1:
         raise folder.damaged("the tokenizer does not belong to these weights")
+    if folder.tokenizer.padding or folder.tokenizer.num_special_tokens_to_add(False):  # their ids may be any number
+        raise folder.damaged("tokenizer.json adds tokens of its own")
     token_map = folder.array("token_map", size, dtype=np.int32, below=size) if config["maps_tokens"] else None
     scanner = Scanner(folder.tokenizer, config["max_tokens"], token_map)
     token_evidence, parts = folder.array("evidence", size), _parts(folder)

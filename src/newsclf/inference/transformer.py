@@ -20,6 +20,8 @@ class TransformerScorer:
     def __init__(self, path: Path) -> None:
         self.tokenizer = load_tokenizer(path)
         self.model = load_model(AutoModelForSequenceClassification, path, whole=True)
+        if max(*self.tokenizer.get_vocab().values(), *self.tokenizer("").input_ids) >= self.model.config.vocab_size:
+            raise ValueError("the tokenizer does not belong to these weights")
         tokens = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
         self.evidence = token_evidence([token or "" for token in tokens], set(self.tokenizer.all_special_tokens))
         self.device = best_device()

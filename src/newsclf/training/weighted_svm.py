@@ -26,8 +26,12 @@ def fit_weighted_svm(
     """The featuriser with the emphasis folded into its idf, and the weights."""
     rows = train.features(featuriser)
     emphasis = (information(rows, featuriser.width, train) + LEAST_INFORMATION) ** spec.emphasis
-    emphasis = (emphasis / emphasis.max()).astype(np.float32)
-    rescale_rows(*rows, emphasis, spec.features == "tfidf")
+    emphasis = (emphasis / emphasis.max()).astype(np.float32)[: len(featuriser.keys)]
+    featuriser = replace(featuriser, idf=featuriser.idf * emphasis)
+    if spec.statistics:  # their columns are no part of a row's length, so the short cut below would not do
+        rows = train.features(featuriser)
+    else:
+        rescale_rows(*rows, emphasis, spec.features == "tfidf")
 
     def answers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         indicators = train.indicators(labels=labels)
@@ -37,7 +41,7 @@ def fit_weighted_svm(
 
     weights = fit_one_against_rest(rows, featuriser.width, train.label_count, answers, seed)
     arrays = {"ngrams.embedding.weight": weights[:-1], "ngrams.bias": weights[-1]}
-    return replace(featuriser, idf=featuriser.idf * emphasis), arrays
+    return featuriser, arrays
 
 
 def information(rows: SparseRows, width: int, train: Examples) -> np.ndarray:
