@@ -83,7 +83,7 @@ class NetworkSpec(ModelSpec):
     channel_dropout: Share = 0.2
     word_dropout: Share = 0.1
     crop: PositiveInt | None = 200
-    adversarial: Share | Literal["auto"] = 0
+    adversarial: Share | Literal["auto"] = 0.0
     vector_size: ClassVar[int] = 128  # of random and encoder vectors
 
     @property
@@ -159,6 +159,7 @@ class Transformer(ModelSpec):
     dropout: Share = 0  # on a CPU it takes nearly as long as the products
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
+        "embeddings": {"trainable": False},
         "training": {"learning_rate": 1e-4, "patience": None, "refit": "auto"},
     }
 

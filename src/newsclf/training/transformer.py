@@ -62,7 +62,9 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     encoder = encoder_for(materials.word_counts(recipe.tokenizer)) if name == DEFAULT_ENCODER else Encoder(name)
     set_seed(recipe.seed)
     model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(materials.corpus.schema.labels))
-    model.get_input_embeddings().requires_grad_(recipe.embeddings.trainable).sparse = True
+    model.get_input_embeddings().sparse = True
+    for table in (module for module in model.modules() if isinstance(module, nn.Embedding)):
+        table.requires_grad_(recipe.embeddings.trainable)
     splits = [split for split in materials.corpus.splits if split != "test"]
     examples = {
         split: materials.tokenised(split, lambda texts: _encode(tokenizer, texts), tokenizer.model_max_length)
@@ -88,7 +90,7 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
         return model(input_ids=ids, attention_mask=mask).logits
 
     class_weights = examples["train"].class_weights(recipe.training.class_weights)
-    table_rate = recipe.training.embedding_learning_rate or 2 * recipe.training.learning_rate
+    table_rate = recipe.training.embedding_learning_rate or recipe.training.learning_rate / 5
     trainer = ClassifierTrainer(
         recipe, logits, class_weights, True, table_rate=table_rate, model=model, args=args, rows=rows
     )
