@@ -19,6 +19,7 @@ UNKNOWN_ID = 1
 PLACEHOLDER = ABSENT
 NO_TOKEN = 0  # the value of an entry that cleans to nothing
 LONGEST_WORD = 100
+WORDS_AS_SPANS = -1  # given as the longest piece, to count words: each one not in the table becomes a span
 SLACK = 16  # a buffer's spare bytes, since eight are read at a time
 # Added to a string's key, to keep the three kinds of entry apart.
 WORD, CONTINUATION, VERBATIM = 0, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
@@ -173,16 +174,21 @@ def _scan_texts(
                 count, token = count + (index != NO_TOKEN), token + 1
                 continue
             start, kind = starts[token], clean[starts[token]]
-            if _in_word(kind):
+            if _in_word(kind) and longest_piece != WORDS_AS_SPANS:
                 count, token = _add_word(clean, start, table, longest_piece, ids, count), token + 1
                 continue
             end = start + 1
-            if kind < MARK and (kind != OPENER or _tag_end(text, start)):
+            if _in_word(kind):
+                while _in_word(clean[end]):
+                    end += 1
+            elif kind < MARK and (kind != OPENER or _tag_end(text, start)):
                 end = _span_end(text, clean, start)
                 while kind != OPENER and start > cut and clean[start - 1] != SPACE:
                     start -= 1
                 while token and starts[token - 1] >= start:
                     token -= 1
+                while span_count and spans[span_count - 1, 0] >= offsets[number] + start:
+                    span_count -= 1
                 count, cut = found[token], end
             ids[count] = index = _find_verbatim(text, start, end, table)
             count += index != NO_TOKEN

@@ -42,8 +42,8 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
     if spec.kind == "char":
         learned = sorted({" ", *"".join(counts)})
     elif spec.kind == "word":
-        learned = sorted((word for word in counts if counts[word] >= spec.min_count), key=lambda w: (-counts[w], w))
-        learned = learned[: spec.vocab_size - 2]
+        learned = sorted(word for word in counts if counts[word] >= spec.min_count)
+        learned = sorted(learned, key=counts.__getitem__, reverse=True)[: spec.vocab_size - 2]
     else:
         learned = _learn_pieces(counts, spec)
     tokens = dict.fromkeys([PAD, UNKNOWN, *learned])
@@ -82,23 +82,25 @@ def _words(text: str, tokenizer: Tokenizer) -> list[str]:
 
 
 def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
-    """Count the stretches between white space first, so that the slow cleaning meets each distinct one once."""
+    """Count stretches as they are typed first, so that the slow cleaning meets only the distinct unusual ones."""
     tokenizer = _untrained(spec.model_copy(update={"kind": "word"}))
     kinds = byte_kinds(tokenizer)
-    kinds[kinds > scanning.UNUSUAL] = scanning.UNUSUAL
     no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
     stretches = []
     for block in _sample(texts):
-        spans = scanning.scan(block.values, block.offsets, kinds, no_words, 0)[2]
+        spans = scanning.scan(block.values, block.offsets, kinds, no_words, scanning.WORDS_AS_SPANS)[2]
         if len(spans):
             buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
             with_gaps = pa.Array.from_buffers(pa.large_string(), spans.size - 1, buffers)
             stretches.append(with_gaps.take(np.arange(0, spans.size, 2)))
     found = pa.chunked_array(stretches, pa.large_string()).value_counts()
-    by_count = defaultdict(list)
-    for stretch, count in zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True):
-        by_count[count].append(stretch)
     counts: Counter[str] = Counter()
+    by_count, cleaning = defaultdict(list), kinds.tobytes()
+    for stretch, count in zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True):
+        if stretch.isascii() and (word := stretch.encode().translate(cleaning)).isalnum():
+            counts[word.decode()] += count
+        else:
+            by_count[count].append(stretch)
     for count, group in by_count.items():
         for start in range(0, len(group), 200):
             for word in _words(" ".join(group[start : start + 200]), tokenizer):

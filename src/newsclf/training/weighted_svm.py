@@ -16,7 +16,7 @@ from newsclf.text.features import Featuriser, SparseRows
 from newsclf.training.materials import Examples
 
 LEAST_INFORMATION = 0.01  # so that no n-gram is weighted out altogether
-MOST_PASSES = 8
+MOST_PASSES = 6
 TOLERANCE = 0.1
 
 
