@@ -161,6 +161,14 @@ def test_a_full_disk_gets_one_message(largest_file, noisy, unbroken, out):
     assert result(out) == unbroken[0]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl", "out.xlsx"])
+def test_predict_replaces_earlier_predictions_but_no_other_file(name, trained, toy_csv, tmp_path):
+    output = shutil.copy(toy_csv, tmp_path / name)
+    arguments = ["predict", trained("weighted_svm"), "a goal", "--output", output]
+    assert "--overwrite" in cli(*arguments).stderr and output.read_bytes() == toy_csv.read_bytes()
+    assert (cli(*arguments, "--overwrite").returncode, cli(*arguments).returncode) == (0, 0)
+
+
 @pytest.mark.parametrize(("kind", "rate"), [("cnn", 1e30), ("cnn", 1e3), ("gru", 1e30), ("mlp", 1e30)])
 def test_a_diverged_loss_stops_the_run(kind, rate, toy_csv, tmp_path):
     settings = [f"model.kind={kind}", f"training.learning_rate={rate}", f"training.embedding_learning_rate={rate}"]

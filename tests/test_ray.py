@@ -55,7 +55,7 @@ def test_ray_writes_what_plain_predict_does(trained, folder, tmp_path):
     plain = cli("predict", *arguments, tmp_path / "a.parquet")
     done = on_ray(tmp_path, *arguments, tmp_path / "b.parquet")
     assert (done.returncode, done.stdout) == (0, plain.stdout), done.stderr
-    notes = [line for line in done.stderr.splitlines() if "auth_token" not in line]  # Ray's first start makes one
+    notes = [line for line in done.stderr.splitlines() if " I " not in line]  # Ray's core names its token and log level
     assert notes == plain.stderr.replace("a.parquet", "b.parquet").splitlines()
     assert pq.read_table(tmp_path / "b.parquet") == pq.read_table(tmp_path / "a.parquet")
     assert len(plain.stdout.splitlines()) == 352

@@ -27,6 +27,7 @@ def predict(
     top_k: Annotated[int | None, typer.Option(metavar="K", min=1, help="Give the K likeliest labels.")] = None,
     threshold: Annotated[float | None, typer.Option(metavar="P", min=0, max=1, help="Give no label below P.")] = None,
     as_json: options.Json = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Let --output replace any file.")] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Share out the input's files on Ray: local or HOST:PORT.")
     ] = None,
@@ -44,8 +45,10 @@ def predict(
         return
     from newsclf.data.cells import string_batch
     from newsclf.data.writing import write_batches
-    from newsclf.inference.tables import scored_batches, with_predictions
+    from newsclf.inference.tables import check_replaceable, scored_batches, with_predictions
 
+    if output and not overwrite and not (source and Path(source).resolve() == output.resolve()):
+        check_replaceable(output)
     if texts:
         scored = iter([(string_batch({"text": texts}), classifier.predict_proba(texts))])
     elif ray:

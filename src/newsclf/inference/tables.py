@@ -1,6 +1,8 @@
 """Predictions for the rows of a table, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow as pa
 from newsclf.data.cells import string_array
 from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
+from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
 
 
@@ -21,6 +24,17 @@ def scored_batches(
         if columns is None:
             columns = find_text_columns(batch, given=text, remembered=remembered)
         yield batch, classifier.predict_proba(join_text(batch, columns))
+
+
+def check_replaceable(output: Path) -> None:
+    """Earlier predictions may be written over. A slip of the keyboard must not cost any other file."""
+    if not output.is_file() or not output.stat().st_size:
+        return
+    with suppress(NewsclfError):
+        first = next(read_batches(output, expected=["predicted_label"]))
+        if "predicted_label" in first.schema.names or not len(first):
+            return
+    raise NewsclfError(f"{output} exists, and does not hold predictions. Choose another --output, or pass --overwrite.")
 
 
 def with_predictions(

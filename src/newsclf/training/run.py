@@ -166,8 +166,8 @@ def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
     for split in corpus.splits.values():
         for chunk in split.data["text"].chunks:
             texts = pack_column(chunk)
-            digest.update(texts.values[texts.offsets[0] : texts.offsets[-1]])
-            digest.update(texts.lengths)
+            digest.update(texts.values[texts.offsets[0] : texts.offsets[-1]].data)
+            digest.update(texts.lengths.data)
         labels = split.data["label"].combine_chunks()
         for numbers in (labels.value_lengths(), labels.flatten()) if corpus.schema.multi_label else (labels,):
             digest.update(numbers.to_numpy())
