@@ -33,7 +33,7 @@ SPECS = [
 FRAGMENTS = [
     *" \t\n\\<>&;#=/'\".a1\x00\x0b\x85\xa0\u0301\u0338\u200d\ufe0fİßΣ①ﬁ北😀",
     *["&lt;", "&gt;", "<b", "</b", "<br />", "<a href=", "a href=", "#39;", "quot", "amp;", "&amp", "nbsp;", "&#x27"],
-    *["[PAD]", "[UNK]", "##s", "Cricket", "bank", "the", "goals", "x" * 60, "2004"],
+    *["lt;", "hellip;", "é", "[PAD]", "[UNK]", "##s", "Cricket", "bank", "the", "goals", "x" * 60, "2004"],
 ]
 strings = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25).map("".join)
 
@@ -50,7 +50,7 @@ def tokens(text, **settings):
 
 
 @pytest.mark.parametrize("spec", SPECS, ids=str)
-@settings(max_examples=150)
+@settings(max_examples=200)
 @given(texts=st.lists(strings | st.text(), min_size=1, max_size=6))
 @example(texts=["bank<b>\u0338 goal", "&amp;quot; &lt;a href=x <b> &gt;", "x" * 101, "", "a<b and c>d"])
 def test_the_scanner_gives_the_ids_of_tokenizers(spec, texts):

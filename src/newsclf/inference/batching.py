@@ -12,7 +12,6 @@ from newsclf.text.ragged import Ragged, pack_column, pack_strings
 Result = TypeVar("Result")
 Texts = str | Iterable[str]  # also a pandas or Arrow column
 BLOCK_BYTES = 500_000
-LIST_SLICE = 2048
 
 
 def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> list[Result]:
@@ -35,7 +34,11 @@ def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> l
     elif len(source) == 1:
         return run(source)
     else:
-        jobs = [source[start : start + LIST_SLICE] for start in range(0, len(source), LIST_SLICE)]
+        sample = source[:: 1 + len(source) // 16]
+        size = max(
+            1, BLOCK_BYTES * len(sample) // sum(50 + len(text) if isinstance(text, str) else 50 for text in sample)
+        )
+        jobs = [source[start : start + size] for start in range(0, len(source), size)]
     workers = min(len(jobs), usable_cores()) if len(jobs) > 1 else 1
     if workers == 1:
         return [result for job in jobs for result in run(job)]

@@ -1,6 +1,5 @@
 """Scoring without torch: n-gram models, and networks whose first layer folds into a table with a row for each token."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,8 +7,10 @@ import numpy as np
 
 from newsclf.inference.folder import Folder
 from newsclf.kernels.convolution import WIDE, add_conv_scores
+from newsclf.kernels.memory import for_lookups
 from newsclf.kernels.ngrams import add_linear_scores
-from newsclf.kernels.rows import NARROW, add_mean_rows, max_rows
+from newsclf.kernels.rows import add_mean_rows, max_rows
+from newsclf.kernels.simd import NARROW
 from newsclf.text.features import STATISTICS, Featuriser, text_statistics
 from newsclf.text.ragged import Ragged
 
@@ -17,7 +18,6 @@ Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text,
 Layer = tuple[np.ndarray, np.ndarray]  # weight [inputs, outputs] and bias
 FOLDED_KINDS = ("pool", "cnn")
 INT16_REACH = 32_000
-CACHE_LINE = 64
 
 
 class Part(NamedTuple):
@@ -48,12 +48,12 @@ def ngram_part(folder: Folder) -> Part:
     featurise = open_featuriser(folder)
     bias = folder.array("ngrams.bias", None)
     weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
-    table = _widened(weights, NARROW)
+    table = for_lookups(_widened(np.pad(weights, ((0, 1), (0, 0))), NARROW))
 
     def add_ngrams(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
         add_linear_scores(tokens.values, tokens.offsets, table, scores, *featurise.kernel_arguments())
         if featurise.settings["statistics"]:
-            scores += text_statistics(texts) @ table[-STATISTICS:, : len(bias)]
+            scores += text_statistics(texts) @ weights[-STATISTICS:]
 
     return _part(
         folder, [add_ngrams], bias, _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
@@ -77,7 +77,7 @@ def folded_part(folder: Folder) -> Part:
             )
         )
     elif len(weight):
-        table = _widened(embedding @ weight, NARROW)
+        table = for_lookups(_widened(embedding @ weight, NARROW))
         branches.append(lambda _, tokens, scores: add_mean_rows(table, tokens.values, tokens.offsets, scores))
     return _part(folder, branches, bias, layers)
 
@@ -107,18 +107,10 @@ def _conv_branch(folder: Folder, number: int, embedding: np.ndarray, head: np.nd
     reach = np.maximum(products.max(0), -products.min(0)).sum(0)
     step = np.maximum(np.maximum(reach, np.abs(bias)), 1e-12) / (INT16_REACH - taps.shape[1])
     products /= step
-    table = _aligned(products.shape, np.int16)
-    table[:] = np.rint(products, out=products)
+    table = for_lookups(np.rint(products, out=products).astype(np.int16))
     floor = np.rint(-bias / step).astype(np.int16)  # ReLU(x + bias) is max(x, -bias) + bias
     scaled_head = _widened(head.T, WIDE) * step
     return lambda _, tokens, scores: add_conv_scores(table, floor, scaled_head, tokens.values, tokens.offsets, scores)
-
-
-def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start - CACHE_LINE].view(dtype).reshape(shape)
 
 
 def _layers(folder: Folder, prefix: str, inputs: int | None, count: int) -> list[Layer]:

@@ -6,7 +6,7 @@ The loops over a text's n-grams have no branch that depends on the data, so the 
 import numpy as np
 
 from newsclf.kernels.hashing import ABSENT, scatter, slot_of, table_size
-from newsclf.kernels.jit import borrowing, kernel
+from newsclf.kernels.jit import borrowing, inlined, kernel
 from newsclf.kernels.perfect_hash import row_of
 from newsclf.kernels.rows import add_rows
 from newsclf.kernels.scanning import UNKNOWN_ID, longest_row
@@ -80,57 +80,83 @@ def count_ngrams(ids: np.ndarray, offsets: np.ndarray, shortest: int, longest: i
 
 
 @borrowing
-def _text_features(
-    ids: np.ndarray, features: Features, scratch: np.ndarray, columns: np.ndarray, values: np.ndarray
+def _find_columns(
+    ids: np.ndarray, features: Features, weights: np.ndarray, scratch: np.ndarray, columns: np.ndarray
 ) -> int:
-    """Write one text's distinct features and their values, and return how many there are."""
-    shortest, longest, weighting, token_columns, pilots, table, idf, counts = features
-    keys, rows, found = scratch[0], scratch[1], np.uint64(0)
+    """Write the column of each of a text's n-grams, in whole groups of four, and return how many that makes.
+
+    An unknown n-gram gets the spare last column, whose idf is 0. The rows of `weights` are prefetched.
+    """
+    shortest, longest, _, token_columns, pilots, table, idf, counts = features
+    keys, rows, spare, found = scratch[0], scratch[1], len(idf) - 1, len(ids) * (shortest == 1)
     for position in range(len(ids)):
         keys[position] = ids[position]
-        columns[found] = column = token_columns[min(np.uint64(ids[position]), np.uint64(len(token_columns) - 1))]
-        found += np.uint64(column != ABSENT)
+        columns[position] = token_columns[min(np.uint64(ids[position]), np.uint64(len(token_columns) - 1))]
     for size in range(2, longest + 1):
-        ends = ids[size - 1 :]
+        ends, written = ids[size - 1 :], columns[found:]
         for position in range(len(ends)):
-            keys[position] = keys[position] * NGRAM_BASE + ends[position]
-            rows[position] = row_of(pilots, len(table), keys[position])
-            prefetch(table, 2 * rows[position])
+            keys[position] = key = keys[position] * NGRAM_BASE + ends[position]
+            rows[position] = row = row_of(pilots, len(table), key)
+            prefetch(table, np.uint64(2) * row)
         for position in range(len(ends) if size >= shortest else 0):
             row = np.uint64(rows[position])
-            columns[found] = table[row, 1]
-            found += np.uint64((table[row, 0] == keys[position]) & (table[row, 1] != ABSENT))
-    distinct = np.uint64(0)
-    for entry in range(found):
-        columns[distinct] = at = np.uint32(columns[entry])
-        prefetch(idf, at)
-        distinct += np.uint64(counts[at] == 0)
-        counts[at] += 1
+            missing = -np.int64(table[row, 0] != keys[position])
+            written[position] = column = min(np.uint64(table[row, 1] | missing), np.uint64(spare))
+            prefetch(counts, column)
+            prefetch(idf, column)
+            prefetch(weights, column * np.uint64(weights.shape[1]))
+        found += len(ends) if size >= shortest else 0
+    while found % 4:
+        columns[found], found = spare, found + 1
+    return found
+
+
+@borrowing
+def _weigh(columns: np.ndarray, features: Features, values: np.ndarray) -> float:
+    """Write a value for the first of each column, and 0 for its repeats. Returns what to scale them all by."""
+    weighting, idf, counts = features[2], features[6], features[7]
+    # Four columns are read before any count is written: some CPUs hold a load until earlier stores know their address.
+    for at in range(np.uint64(len(columns) // 4)):
+        group = columns[4 * np.int64(at) :]
+        for column in (group[0], group[1], group[2], group[3]):
+            counts[column] += 1
+    counts[-1] = 0  # the spare column's
+    for at in range(np.uint64(len(columns) // 4)):
+        group, written = columns[4 * np.int64(at) :], values[4 * np.int64(at) :]
+        for member, column in enumerate((group[0], group[1], group[2], group[3])):
+            written[member], counts[column] = counts[column], 0
     squares = np.float32(0)
-    for entry in range(distinct):
-        at = np.uint32(columns[entry])
-        count, counts[at] = counts[at], 0
-        value = np.float32(1 if weighting == MULTI_HOT else count)
+    for entry in range(len(columns)):
+        value = min(values[entry], np.float32(1)) if weighting == MULTI_HOT else values[entry]
         if weighting == SUBLINEAR_TFIDF:
-            value = SUBLINEAR[count] if count < len(SUBLINEAR) else np.float32(1) + np.log(value)
-        values[entry] = value = value * idf[at]
+            value = SUBLINEAR[np.uint32(value)] if value < len(SUBLINEAR) else np.float32(1) + np.log(value)
+        values[entry] = value = value * idf[columns[entry]]
         squares += value * value
-    scale = np.float32(1) / np.sqrt(squares) if weighting >= TFIDF and squares > 0 else np.float32(1)
-    for entry in range(distinct):
-        values[entry] *= scale
-    return np.int64(distinct)
+    return np.float32(1) / np.sqrt(squares) if weighting >= TFIDF and squares > 0 else np.float32(1)
+
+
+@inlined
+def _room(offsets: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    longest = longest_row(offsets)
+    most = longest * (features[1] - features[0] + 1) + 4
+    return np.empty((2, longest), np.int64), np.empty(most, np.uint32), np.empty(most, np.float32)
 
 
 @kernel
 def featurise(ids: np.ndarray, offsets: np.ndarray, *features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The (values, columns, row offsets) of a sparse matrix."""
-    columns = np.empty((offsets[-1] - offsets[0]) * (features[1] - features[0] + 1) + 1, np.int32)
-    values, rows = np.empty(len(columns), np.float32), np.zeros(len(offsets), np.int64)
-    scratch = np.empty((2, longest_row(offsets)), np.int64)
+    all_columns = np.empty((offsets[-1] - offsets[0]) * (features[1] - features[0] + 1) + 1, np.int32)
+    all_values, rows = np.empty(len(all_columns), np.float32), np.zeros(len(offsets), np.int64)
+    (scratch, columns, values), no_weights = _room(offsets, features), np.empty((1, 0), np.float32)
+    end = np.uint64(0)
     for text in range(len(offsets) - 1):
-        tokens, at = ids[offsets[text] : offsets[text + 1]], rows[text]
-        rows[text + 1] = at + _text_features(tokens, features, scratch, columns[at:], values[at:])
-    return values[: rows[-1]], columns[: rows[-1]], rows
+        count = _find_columns(ids[offsets[text] : offsets[text + 1]], features, no_weights, scratch, columns)
+        scale = _weigh(columns[:count], features, values)
+        for entry in range(count):
+            all_columns[end], all_values[end] = columns[entry], values[entry] * scale
+            end += np.uint64(values[entry] != 0)
+        rows[text + 1] = end
+    return all_values[: rows[-1]], all_columns[: rows[-1]], rows
 
 
 @borrowing
@@ -139,16 +165,13 @@ def _score_texts(
 ) -> None:
     scratch, columns, values = room
     for text in range(len(offsets) - 1):
-        count = _text_features(ids[offsets[text] : offsets[text + 1]], features, scratch, columns, values)
-        add_rows(weights, columns[:count], values, scores[text])
+        count = _find_columns(ids[offsets[text] : offsets[text + 1]], features, weights, scratch, columns)
+        add_rows(weights, columns[:count], values, _weigh(columns[:count], features, values), scores[text])
 
 
 @kernel
 def add_linear_scores(
     ids: np.ndarray, offsets: np.ndarray, weights: np.ndarray, scores: np.ndarray, *features: Features
 ) -> None:
-    """`scores += featurise(...) @ weights`, without the matrix."""
-    longest = longest_row(offsets)
-    most = longest * (features[1] - features[0] + 1) + 1
-    room = np.empty((2, longest), np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
-    _score_texts(ids, offsets, features, weights, room, scores)
+    """`scores += featurise(...) @ weights`, without the matrix. `weights` has a row for the spare column too."""
+    _score_texts(ids, offsets, features, weights, _room(offsets, features), scores)

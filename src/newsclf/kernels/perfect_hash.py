@@ -32,9 +32,7 @@ def row_of(pilots: np.ndarray, rows: int, key: int) -> np.uint64:
 
 def build_perfect_table(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pilots, and rows of (key, its position in `keys`). The keys must be distinct."""
-    table = np.full(
-        (int(len(keys) * ROWS_PER_KEY) + 8, 2), ABSENT, np.int64
-    )  # NumPy asks for huge pages; numba does not
+    table = np.full((int(len(keys) * ROWS_PER_KEY) + 8, 2), ABSENT, np.int64)
     return _place(keys, table), table
 
 

@@ -4,30 +4,32 @@ import numpy as np
 from numba import prange
 
 from newsclf.kernels.jit import borrowing, kernel, threaded
+from newsclf.kernels.simd import NARROW, lane_of, load_narrow
 
-NARROW = 4  # tables are padded to a multiple of this many columns, which are summed in registers
+ONE = np.float32(1)
 
 
 @borrowing
-def add_rows(table: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, result: np.ndarray) -> None:
-    """Add the weighted sum of some table rows to `result`. Without weights, their mean."""
-    share = np.float32(1 / max(1, len(rows)))
-    for column in range(0, table.shape[1], NARROW):
-        at = np.uint64(column)
-        a = b = c = d = np.float32(0)
-        for entry in range(len(rows)):
-            row, weight = np.uint32(rows[entry]), share if weights is None else weights[entry]
-            a, b = a + weight * table[row, at], b + weight * table[row, at + np.uint64(1)]
-            c, d = c + weight * table[row, at + np.uint64(2)], d + weight * table[row, at + np.uint64(3)]
-        sums = a, b, c, d
+def add_rows(table: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, scale: float, result: np.ndarray) -> None:
+    """Add the sum of some table rows, each times its weight if given, times `scale`, to `result`."""
+    size = table.shape[1]
+    for column in range(0, size, NARROW):
+        even = odd = load_narrow(table, column) * 0  # two sums, so that each addition need not wait for the last
+        for entry in range(np.uint64(len(rows) // 2)):
+            first, second = np.uint64(2) * entry, np.uint64(2) * entry + np.uint64(1)
+            even += load_narrow(table, rows[first] * size + column) * (ONE if weights is None else weights[first])
+            odd += load_narrow(table, rows[second] * size + column) * (ONE if weights is None else weights[second])
+        if len(rows) % 2:
+            even += load_narrow(table, rows[-1] * size + column) * (ONE if weights is None else weights[len(rows) - 1])
         for lane in range(min(NARROW, len(result) - column)):
-            result[column + lane] += sums[lane]
+            result[column + lane] += lane_of(even + odd, lane) * scale
 
 
 @borrowing
 def add_mean_rows(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
     for text in range(len(offsets) - 1):
-        add_rows(table, ids[offsets[text] : offsets[text + 1]], None, result[text])
+        rows = ids[offsets[text] : offsets[text + 1]]
+        add_rows(table, rows, None, np.float32(1 / max(1, len(rows))), result[text])
 
 
 @kernel

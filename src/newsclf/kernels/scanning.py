@@ -1,8 +1,8 @@
 """WordPiece over UTF-8 bytes. Plain ASCII is tokenised here; anything unusual is cut out for `tokenizers`.
 
-A cut is made only where no cleaning rule can reach across: at white space, after `;`, and around `<...>`.
-Each text takes three passes. The first two, which find where tokens start and look them up, have no branch that
-depends on the text. The third deals with the few that were not found.
+A cut is made only where no cleaning rule can reach across: at white space and punctuation, outside markup.
+Each text takes three passes. The first finds where tokens start, 64 bytes at a time. The second looks them up, with
+no branch that depends on the text. The third deals with the few that were not found.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from newsclf.kernels.hashing import ABSENT, GOLDEN, find, scatter
 from newsclf.kernels.jit import borrowing, inlined, kernel
-from newsclf.kernels.simd import load_eight
+from newsclf.kernels.simd import LANES, filled, greater_bits, load, load_eight, prefetch, store
 
 # What a byte is. A byte of a word is given as its normalised value, "0" to "z"; other punctuation as itself + MARK.
 SPACE, OPENER, ENTITY_END, UNUSUAL = range(4)
@@ -20,7 +20,7 @@ PLACEHOLDER = ABSENT
 NO_TOKEN = 0  # the value of an entry that cleans to nothing
 LONGEST_WORD = 100
 WORDS_AS_SPANS = -1  # given as the longest piece, to count words: each one not in the table becomes a span
-SLACK = 16  # a buffer's spare bytes, since eight are read at a time
+SLACK = 2 * LANES  # a buffer's spare bytes, since many are read at a time
 # Added to a string's key, to keep the three kinds of entry apart.
 WORD, CONTINUATION, VERBATIM = 0, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 EACH_BYTE = np.uint64(0x0101010101010101)
@@ -75,22 +75,33 @@ def _in_word(kind: int) -> bool:
 def _look_up(text: np.ndarray, kinds: np.ndarray, table: np.ndarray, room: tuple) -> int:
     """Fill `clean` with the bytes' kinds, `starts` with the tokens' places and `found` with their ids or ABSENT."""
     clean, starts, found = room[:3]
-    count, joins = np.uint64(0), np.uint8(0)
     for at in range(len(text)):
-        clean[at] = kind = kinds[text[at]]
-        starts[count] = at
-        in_word = np.uint8(_in_word(kind))
-        count += np.uint64(np.uint8(kind != SPACE) ^ (in_word & joins))
-        joins = in_word
-    clean[len(text)] = SPACE
+        clean[at] = kinds[text[at]]
+    store(clean, len(text), filled(clean, SPACE))
+    store(clean, len(text) + LANES, filled(clean, SPACE))
+    count, joins, one, lanes = np.uint64(0), np.uint64(0), np.uint64(1), np.uint64(LANES)
+    for block in range(0, len(text), 2 * LANES):
+        low, high = load(clean, block), load(clean, block + LANES)
+        in_word = greater_bits(low, FIRST_OF_WORD - 1) | greater_bits(high, FIRST_OF_WORD - 1) << lanes
+        marks = greater_bits(SPACE, low) | greater_bits(SPACE, high) << lanes  # negative, as signed bytes
+        starting = (greater_bits(low, SPACE) | greater_bits(high, SPACE) << lanes | marks) & ~(
+            in_word & (in_word << one | joins)
+        )
+        joins = in_word >> np.uint64(63)
+        while starting:
+            starts[count] = block + np.int64(trailing_zeros(starting))
+            count, starting = count + one, starting & (starting - one)
     mask = np.uint64(len(table) - 1)
     for token in range(count):
         first, second = load_eight(clean, starts[token]), load_eight(clean, starts[token] + 8)
         length = max(_word_bytes(first), np.uint64(1))
         more = _word_bytes(second) * (length >> np.uint64(3))
         key = np.int64((first & LOW_BYTES[length]) + _stirred(second & LOW_BYTES[more]))
-        slot = scatter(key) & mask
-        found[token] = table[slot, 1] | -np.int64((table[slot, 0] != key) | (more == 8))
+        found[token] = key if more < 8 else ABSENT  # the key of no entry, since the word may be longer still
+        prefetch(table, (scatter(key) & mask) * np.uint64(2))
+    for token in range(count):
+        slot = scatter(found[token]) & mask
+        found[token] = table[slot, 1] | -np.int64(table[slot, 0] != found[token])
     return np.int64(count)
 
 
@@ -119,14 +130,42 @@ def _tag_end(text: np.ndarray, start: int) -> int:
 
 @borrowing
 def _span_end(text: np.ndarray, clean: np.ndarray, position: int) -> int:
-    """The first safe cut after an unusual byte."""
+    """The first safe cut after an unusual byte. A combining mark may join the byte before it, so none precedes one."""
     while clean[position] != SPACE:
         kind = clean[position]
         position = max(position + 1, _tag_end(text, position) if kind == OPENER else 0)
-        at_cut = kind == ENTITY_END or (kind == OPENER and text[position - 1] in (59, 62))
-        if at_cut and (position == len(text) or text[position] < 128):  # a combining mark may join the byte before it
+        closed = kind == ENTITY_END or (kind == OPENER and text[position - 1] in (59, 62))
+        if position == len(text) or (closed and text[position] < 128):
+            break
+        if kind != OPENER and _stands_alone(text, clean, position):
             break
     return position
+
+
+@inlined
+def _stands_alone(text: np.ndarray, clean: np.ndarray, at: int) -> bool:
+    """Whether a byte is punctuation, and not a digit that the tokenizer drops."""
+    return clean[at] >= MARK and not 48 <= text[at] <= 57
+
+
+@borrowing
+def _span_start(text: np.ndarray, clean: np.ndarray, position: int, cut: int) -> int:
+    """The last safe cut before an unusual byte or a `;`: the start of its word, with any `&#` or `<=>` before that."""
+    while position > cut and clean[position - 1] != SPACE:
+        byte = text[position - 1]
+        if _stands_alone(text, clean, position - 1) and byte not in (35, 61, 62):
+            break
+        position -= 1
+    return position
+
+
+@borrowing
+def _may_be_entity(text: np.ndarray, start: int, end: int, table: np.ndarray) -> bool:
+    """Without `&` or `#`, only the few names that the table holds make an entity."""
+    for at in range(start, end):
+        if text[at] in (35, 38, 60, 61, 62):
+            return True
+    return _find_verbatim(text, start, end, table) != ABSENT
 
 
 @borrowing
@@ -169,9 +208,12 @@ def _scan_texts(
         tokens, token, cut = _look_up(text, kinds, table, room), 0, 0
         while token < tokens:
             index, found[np.uint64(token)] = found[np.uint64(token)], count  # kept, should a span take this token back
-            if index != ABSENT:
+            if index > NO_TOKEN:
                 ids[np.uint64(count)] = index
-                count, token = count + (index != NO_TOKEN), token + 1
+                count, token = count + 1, token + 1
+                continue
+            if index == NO_TOKEN:
+                token += 1
                 continue
             start, kind = starts[token], clean[starts[token]]
             if _in_word(kind) and longest_piece != WORDS_AS_SPANS:
@@ -182,9 +224,11 @@ def _scan_texts(
                 while _in_word(clean[end]):
                     end += 1
             elif kind < MARK and (kind != OPENER or _tag_end(text, start)):
-                end = _span_end(text, clean, start)
-                while kind != OPENER and start > cut and clean[start - 1] != SPACE:
-                    start -= 1
+                end, mark = _span_end(text, clean, start), start
+                start = start if kind == OPENER else _span_start(text, clean, start, cut)
+                plain = kind == ENTITY_END and end == mark + 1 and longest_piece != WORDS_AS_SPANS
+                if plain and not _may_be_entity(text, start, end, table):
+                    start = mark
                 while token and starts[token - 1] >= start:
                     token -= 1
                 while span_count and spans[span_count - 1, 0] >= offsets[number] + start:
@@ -209,7 +253,7 @@ def scan(
     longest, total = longest_row(offsets) + SLACK, offsets[-1] - offsets[0] + 1
     ids, id_offsets = np.empty(total, np.int32), np.zeros(len(offsets), np.int64)
     spans = np.empty((total, 2), np.int64)  # only the pages that are written take memory
-    room = np.empty(longest, np.uint8), np.empty(longest, np.int32), np.empty(longest, np.int32), ids, id_offsets, spans
+    room = np.empty(longest, np.uint8), np.empty(longest, np.int32), np.empty(longest, np.int64), ids, id_offsets, spans
     span_count = _scan_texts(data, offsets, kinds, table, longest_piece, room)
     return ids[: id_offsets[-1]], id_offsets, spans[:span_count]
 

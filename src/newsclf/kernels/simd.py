@@ -13,6 +13,7 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
+NARROW = 4  # the lanes of a vector that holds one number for each of a few labels
 INT32 = ir.IntType(32)
 Typed = tuple[Any, Callable[..., Any]] | None  # an intrinsic's signature and code generator
 
@@ -23,15 +24,15 @@ def padded(size: int) -> int:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: types.Number) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: types.Number, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any = None) -> Any:
@@ -68,7 +69,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
     single = builder.insert_element(empty, context.cast(builder, value, given, wanted.dtype), INT32(0))
-    return builder.shuffle_vector(single, empty, ir.Constant(ir.VectorType(INT32, LANES), None))
+    return builder.shuffle_vector(single, empty, ir.Constant(ir.VectorType(INT32, wanted.lanes), None))
 
 
 @intrinsic
@@ -85,6 +86,21 @@ def load(_: Any, array: Any, index: Any) -> Typed:
         return builder.bitcast(shifted, context.get_value_type(signature.return_type))
 
     return (Vector(types.float32 if widen else array.dtype)(array, index), generate) if array.is_c_contig else None
+
+
+@intrinsic
+def load_narrow(_: Any, array: Any, index: Any) -> Typed:
+    vector = Vector(array.dtype, NARROW)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, context.get_value_type(vector)), align=1)
+
+    return (vector(array, index), generate) if array.is_c_contig else None
+
+
+@intrinsic
+def lane_of(_: Any, vector: Any, lane: Any) -> Typed:
+    return vector.dtype(vector, lane), lambda context, builder, signature, args: builder.extract_element(*args)
 
 
 @intrinsic
@@ -116,6 +132,18 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Type
         return builder.select(greater, _as_vector(context, builder, args[2], signature.args[2], otherwise), args[3])
 
     return otherwise(left, right, then, otherwise), generate
+
+
+@intrinsic
+def greater_bits(_: Any, left: Any, right: Any) -> Typed:
+    """A bit for each lane, the first lowest, where `left > right` as signed integers. One side may be a number."""
+    vector = left if isinstance(left, Vector) else right
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = [_as_vector(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True)]
+        return builder.zext(builder.bitcast(builder.icmp_signed(">", *operands), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(left, right), generate
 
 
 def _define_arithmetic(symbols: list[Any], float_instruction: str, integer_instruction: str) -> None:

@@ -6,7 +6,7 @@ It solves the problem that liblinear does, but four labels share each pass over 
 import numpy as np
 
 from newsclf.kernels.jit import kernel
-from newsclf.kernels.rows import NARROW
+from newsclf.kernels.simd import NARROW
 
 
 @kernel

@@ -3,6 +3,7 @@
 kernels/scanning.py relies on these rules reaching across white space only inside `<...>`, and never past a `;`.
 """
 
+import re
 from typing import TYPE_CHECKING
 
 from tokenizers import Regex, normalizers, pre_tokenizers
@@ -25,12 +26,13 @@ def _entity(numbers: str, names: str) -> str:
 
 
 ENTITIES = {
-    _entity("39|145|146|8216|8217|x27", "apos|[lr]squo"): "'",
-    _entity("34|147|148|8220|8221", "quot|[lr]dquo"): '"',
+    _entity("39|145|146|8216|8217|x27", "apos|lsquo|rsquo"): "'",
+    _entity("34|147|148|8220|8221", "quot|ldquo|rdquo"): '"',
     "&?#0*36;": "$",
     _entity("38", "amp"): " & ",  # the spaces stop it from starting another entity
 }
-OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|[mn]dash|[lg]t") + "|&[A-Za-z]{2,8};"
+OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|mdash|ndash|lt|gt") + "|&[A-Za-z]{2,8};"
+BARE_ENTITIES = [f"{name};" for name in re.findall(r"(?<=[:|])[a-z]{2,}", "".join([*ENTITIES, OTHER_ENTITY]))]
 # Scripts written without spaces are cut into runs short enough for WordPiece, or for `word`, into letters.
 UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from newsclf.kernels import ngrams
-from newsclf.kernels.hashing import ABSENT
+from newsclf.kernels.memory import for_lookups
 from newsclf.kernels.perfect_hash import build_perfect_table
 from newsclf.text.ragged import Ragged
 
@@ -37,10 +37,13 @@ class Featuriser:
     @cached_property
     def _tables(self) -> tuple[Any, ...]:
         single = (self.keys > 0) & (self.keys < ngrams.NGRAM_BASE) & (self.settings["range"][0] == 1)
-        token_columns = np.full(self.keys[single].max(initial=0) + 2, ABSENT, np.int32)  # later ids share the last
+        token_columns = np.full(
+            self.keys[single].max(initial=0) + 2, len(self.keys), np.uint32
+        )  # later ids share the last
         token_columns[self.keys[single]] = np.flatnonzero(single)
         weighting = ngrams.WEIGHTING_NAMES.index(self.settings["weighting"])
-        return *self.settings["range"], weighting, token_columns, *build_perfect_table(self.keys)
+        tables = token_columns, *build_perfect_table(self.keys), np.append(self.idf, np.float32(0))
+        return *self.settings["range"], weighting, *map(for_lookups, tables)
 
     @cached_property
     def _per_thread(self) -> threading.local:
@@ -51,7 +54,7 @@ class Featuriser:
         try:
             return self._per_thread.arguments
         except AttributeError:
-            self._per_thread.arguments = *self._tables, self.idf, np.zeros(len(self.keys), np.uint32)
+            self._per_thread.arguments = *self._tables, for_lookups(np.zeros(len(self.keys) + 1, np.uint32))
             return self._per_thread.arguments
 
     def __call__(self, texts: Ragged, tokens: Ragged) -> SparseRows:

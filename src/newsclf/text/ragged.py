@@ -62,7 +62,11 @@ def pack_strings(texts: list[str]) -> Ragged:
         encoded = [text.encode("utf-8", "ignore") for text in texts]  # "ignore" drops lone surrogates
     except AttributeError:
         return pack_strings([_as_text(text) for text in texts])
-    offsets = np.array([0, len(encoded[0])]) if len(encoded) == 1 else offsets_of([*map(len, encoded)])
+    offsets = (
+        np.array([0, len(encoded[0])])
+        if len(encoded) == 1
+        else offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    )
     return Ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets)
 
 

@@ -1,7 +1,9 @@
 """A saved tokenizer's ids, many times faster than `tokenizers` gives them."""
 
+import array
 import functools
 import itertools
+import re
 import string
 
 import numpy as np
@@ -9,12 +11,29 @@ from tokenizers import Tokenizer, models
 
 from newsclf.kernels import scanning
 from newsclf.kernels.hashing import build_table
+from newsclf.kernels.memory import for_lookups
+from newsclf.text.cleaning import BARE_ENTITIES, TAG
 from newsclf.text.ragged import Ragged, offsets_of, pack_strings
 
-# Frequent markup that the kernel may look up whole. What it becomes is still asked of the tokenizer.
-COMMON_SPANS = ("#39;", "&#39;", "quot;", "&quot;", "amp;", "&amp;", "#36;", "<br />", "<br>", "<p>", "</p>", "—", "–")
+# Stretches of up to seven bytes that the kernel looks up whole. What they become is still asked of the tokenizer.
+COMMON_SPANS = (
+    *BARE_ENTITIES,
+    "#39;",
+    "&#39;",
+    "&quot;",
+    "&amp;",
+    "#36;",
+    "#151;",
+    "<br />",
+    "<br>",
+    "<p>",
+    "</p>",
+    "—",
+    "–",
+)
 CACHED_SPANS = 1 << 16
 LONGEST_CACHED_SPAN = 64
+WHOLE_TAG = re.compile(TAG.encode()).fullmatch
 NO_IDS = np.zeros(0, np.int32)
 
 
@@ -43,6 +62,7 @@ class Scanner:
         self.token_map = NO_IDS if token_map is None else token_map.astype(np.int32)
         self._by_character = not isinstance(tokenizer.model, models.WordPiece)
         if not self._by_character:
+            self._strips_tags = not tokenizer.encode("<a href=x>").ids
             self._kinds = byte_kinds(tokenizer)
             self._table, self._longest_piece = self._build_table()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
@@ -73,7 +93,9 @@ class Scanner:
         return Ragged(ids, offsets), cut
 
     def _fill(self, span: bytes) -> bytes:
-        return np.array([*self.tokenizer.encode(span.decode()).ids, scanning.PLACEHOLDER], np.int32).tobytes()
+        is_tag = self._strips_tags and span.isascii() and WHOLE_TAG(span)  # links are many, and all different
+        ids = [] if is_tag else self.tokenizer.encode(span.decode()).ids
+        return array.array("i", [*ids, scanning.PLACEHOLDER]).tobytes()
 
     def _build_table(self) -> tuple[np.ndarray, int]:
         """The kernel's table, and the length of the longest piece that continues a word."""
@@ -90,4 +112,4 @@ class Scanner:
                     entries[kind] = index
         # Entries that go in first get the row where the kernel looks first: marks, then the commonest words.
         table = build_table(np.append([*entries], keys), np.array([*entries.values(), *map(vocabulary.get, words)]))
-        return table, int(packed.lengths[:-1][continues].max(initial=0))
+        return for_lookups(table), int(packed.lengths[:-1][continues].max(initial=0))

@@ -83,7 +83,7 @@ def _words(text: str, tokenizer: Tokenizer) -> list[str]:
 
 def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
     """Count stretches as they are typed first, so that the slow cleaning meets only the distinct unusual ones."""
-    tokenizer = _untrained(spec.model_copy(update={"kind": "word"}))
+    tokenizer = _untrained(spec.model_copy(update={"kind": "word"}) if spec.kind == "char" else spec)
     kinds = byte_kinds(tokenizer)
     no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
     stretches = []

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from newsclf.data.scratch import Spool
 from newsclf.inference.batching import usable_cores
-from newsclf.kernels.rows import NARROW, rescale_rows
+from newsclf.kernels.rows import rescale_rows
+from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
