@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+# Stamps: each is made by installing the extra that it is named after.
+APP := .venv/with-app
+DEV := .venv/with-dev
 
-.PHONY: run test lint install pins
+.PHONY: run test lint pins
 
-run: $(INSTALLED)  ## train the bundled sample, then classify a few headlines
+run: $(APP)  ## train the bundled sample, then classify a few headlines
 	$(BIN)/newsclf train sample --out runs/sample --overwrite
 	@echo
 	$(BIN)/newsclf predict runs/sample \
@@ -13,20 +15,18 @@ run: $(INSTALLED)  ## train the bundled sample, then classify a few headlines
 		"Ceasefire talks resume after a week of fighting" \
 		"Space telescope finds water on a distant planet"
 
-test: $(INSTALLED)
+test: $(DEV)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-lint: $(INSTALLED)
+lint: $(DEV)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(INSTALLED)
-
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/with-%: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@
 
 pins:  ## record the installed versions, after an upgrade that passes the tests

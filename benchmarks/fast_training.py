@@ -1,4 +1,4 @@
-"""Texts in memory to a fitted model on AG News: `fast` beside fastText and scikit-learn, then `balanced` as a command."""
+"""AG News texts in memory to a fitted model: `fast`, fastText and scikit-learn. Then `balanced`, as a command."""
 
 import statistics
 import tempfile

@@ -40,43 +40,49 @@ def test_texts(data: Path, name: str) -> list[str]:
     return pq.read_table(data / name / "test.parquet")["text"].to_pylist()
 
 
-def measure(data: Path, models: Path) -> None:
-    """Runs in a process that is already held to its cores, since thread pools size themselves at import."""
+def workloads(data: Path) -> list[tuple[str, str, list[str], int]]:
+    """(The set that the models were trained on, a name, texts, batch size.) Two cores get only the large batches."""
+    news, reviews = test_texts(data, "ag_news"), test_texts(data, "imdb")
+    # AG News's test split is too small for the largest batch, so stretches of the other sets fill it.
+    others = reviews + test_texts(data, "20_newsgroups")
+    pieces = (text[start : start + 240] for text in others for start in range(0, len(text) - 240, 240))
+    mixed = news + list(itertools.islice(pieces, LARGEST_BATCH - len(news)))
+    large = [("ag_news", "Short, mixed", mixed, len(mixed)), ("imdb", "IMDB", reviews, len(reviews))]
+    small = [("ag_news", "AG News", news, len(news)), ("ag_news", "AG News", news, 100)]
+    small += [
+        ("ag_news", "AG News", news[:3000], 1),
+        ("imdb", "IMDB", reviews[:5000], 100),
+        ("imdb", "IMDB", reviews[:3000], 1),
+    ]
+    return small + large if len(os.sched_getaffinity(0)) == 1 else large
+
+
+def side_by_side(models: Path, trained_on: str, texts: list[str], batch: int) -> dict[str, float]:
     import fasttext
     import peers
 
     fasttext.FastText.eprint = lambda *_: None
-    rates: dict[str, dict[str, float]] = {}
-    for name in ("ag_news", "imdb"):
-        texts = test_texts(data, name)
-        if name == "ag_news":  # its test split is too small to fill the largest batch, so other sets' openings do
-            others = [text for other in ("imdb", "20_newsgroups") for text in test_texts(data, other)]
-            pieces = (text[start : start + 240] for text in others for start in range(0, len(text) - 240, 240))
-            batches = {"mixed": (texts + list(itertools.islice(pieces, LARGEST_BATCH - len(texts))), LARGEST_BATCH)}
-        else:
-            batches = {}
-        batches = {"all": (texts, len(texts)), "100": (texts[:7600], 100), "1": (texts[:3000], 1)} | batches
-        model = fasttext.load_model(str(models / f"{name}.bin"))
-        loaders: dict[str, Callable[[], Predictor]] = {
-            **{preset: lambda p=preset, n=name: newsclf.load(models / f"{n}-{p}").predict for preset in PRESETS},
-            "fastText": lambda m=model: lambda lines: m.f.multilinePredict(lines, 1, 0.0, "strict"),
-            "Model2Vec": lambda: peers.static_model().encode,
-            "limit": lambda: lambda rows: np.count_nonzero(pack_strings(rows).values == ord(" ")),
-        }
-        for size, (rows, batch) in (
-            batches.items()
-            if len(os.sched_getaffinity(0)) == 1
-            else [[*batches.items()][-1 if name == "ag_news" else 0]]
-        ):
-            lines = [f"{line}\n" for line in peers.normalise(rows)]  # not counted against fastText
-            found = [
-                {who: rate(load, lines if who == "fastText" else rows, batch) for who, load in loaders.items()}
-                for _ in range(ROUNDS)
-            ]
-            rates[f"{name} {size}"] = {who: statistics.median(one[who] for one in found) for who in loaders} | {
-                "batch": batch
-            }
-    print(json.dumps(rates))
+    model = fasttext.load_model(str(models / f"{trained_on}.bin"))
+    lines = [f"{line}\n" for line in peers.normalise(texts)]  # not counted against fastText
+    loaders: dict[str, Callable[[], Predictor]] = {
+        **{name: lambda name=name: newsclf.load(models / f"{trained_on}-{name}").predict for name in PRESETS},
+        "fastText": lambda: lambda rows: model.f.multilinePredict(rows, 1, 0.0, "strict"),
+        "Model2Vec": lambda: peers.static_model().encode,
+        "limit": lambda: lambda rows: np.count_nonzero(pack_strings(rows).values == ord(" ")),
+    }
+    rounds = [
+        {who: rate(load, lines if who == "fastText" else texts, batch) for who, load in loaders.items()}
+        for _ in range(ROUNDS)
+    ]
+    return {who: statistics.median(found[who] for found in rounds) for who in loaders}
+
+
+def measure(data: Path, models: Path) -> None:
+    """Runs in a process that is already held to its cores, since thread pools size themselves at import."""
+    jobs = workloads(data)
+    print(
+        json.dumps({f"{name} | {batch:,}": side_by_side(models, on, texts, batch) for on, name, texts, batch in jobs})
+    )
 
 
 def measure_pipelines(data: Path, models: Path) -> None:
@@ -121,7 +127,7 @@ def train_missing(data: Path, models: Path) -> None:
             newsclf.train(source, overrides, preset=preset, out=models / name)
 
 
-def report_python(data: Path, models: Path) -> dict:
+def report_python(data: Path, models: Path) -> None:
     one, two = (on_cores(count, "python", data, models) for count in (1, 2))
     print_header(
         "Texts",
@@ -138,11 +144,9 @@ def report_python(data: Path, models: Path) -> dict:
         for name, row in rates.items():
             figures = [f"{row[who]:,.0f}" for who in (*PRESETS, "fastText", "Model2Vec", "limit")]
             ratios = row["fast"] / max(row["fastText"], row["Model2Vec"]), row["balanced"] / row["fastText"]
-            label = "mixed" if name.endswith("mixed") else name.split()[0]
-            print_row(label, f"{row['batch']:,}", cores, *figures, *(f"{ratio:.1f}x" for ratio in ratios))
+            print_row(name, cores, *figures, *(f"{ratio:.1f}x" for ratio in ratios))
     for name, row in two.items():
         print(f"Two cores over one, {name}:", ", ".join(f"{who} {row[who] / one[name][who]:.2f}x" for who in PRESETS))
-    return one
 
 
 def report_commands(data: Path, models: Path) -> None:

@@ -17,7 +17,8 @@ from newsclf.text.vocabulary import count_words, train_vocabulary
 TEXTS = [
     *(text for text, _ in toy_rows()),
     *[
-        'It\'s "AT&T" $5 <=> a;b #1 [x] café Über naïve 北京欢迎你 ሰላም हिन्दी ภาษาไทย 😀 ❤️ jumps quickly, twenty running dogs 2004'
+        'It\'s "AT&T" $5 <=> a;b #1 [x] café Über naïve 北京欢迎你 ሰላም हिन्दी ภาษาไทย 😀 ❤️',
+        "jumps quickly, twenty running dogs 2004",
     ]
     * 2,
 ]

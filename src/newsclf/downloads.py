@@ -52,7 +52,7 @@ def list_files(repo: str, *, repo_type: str = "model", revision: str | None = No
         raise HubUnavailable(
             f"'{repo}' is not on disk, and the Hub cannot be reached to fetch it ({type(error).__name__})."
         ) from None
-    return {file.rfilename: file.size or 0 for file in info.siblings or []}
+    return {file.rfilename: file.size or 0 for file in getattr(info, "siblings", None) or []}
 
 
 def download(repo: str, patterns: Sequence[str], *, revision: str | None = None) -> Path:

@@ -18,7 +18,7 @@ LARGEST_CONFUSION_MATRIX = 200  # classes
 
 
 class ClassificationMetrics(evaluate.Metric):
-    """Accuracy, F1, per-class figures and the confusion matrix, from class numbers or, if multi-label, indicator rows."""
+    """Accuracy, F1, per-class figures and the confusion matrix, from class numbers or multi-label indicator rows."""
 
     def _info(self) -> evaluate.MetricInfo:
         value = datasets.List(datasets.Value("int8")) if self.config_name == "multilabel" else datasets.Value("int32")

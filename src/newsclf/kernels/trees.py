@@ -16,7 +16,7 @@ def sum_votes(
     votes: tuple[np.ndarray, np.ndarray],
     label_count: int,
 ) -> np.ndarray:
-    """Add up the (label, weight) votes of the leaf that each text reaches in each tree. `value <= threshold` is left."""
+    """Add up the (label, weight) votes of the leaf that each text reaches in each tree. `<=` goes left."""
     values, columns, offsets = matrix
     roots, nodes, thresholds = trees
     labels, weights = votes

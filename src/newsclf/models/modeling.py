@@ -38,8 +38,8 @@ class NewsclfForSequenceClassification(PreTrainedModel):
         super().__init__(config)
         if config.forest:
             raise ValueError("A forest does not run in torch. Open this model with newsclf.load.")
-        self.network = config.network and Network(config.network, config.vocab_size, config.num_labels)
-        self.ngrams = config.ngrams and Ngrams(config.ngrams, config.num_labels)
+        self.network = Network(config.network, config.vocab_size, config.num_labels) if config.network else None
+        self.ngrams = Ngrams(config.ngrams, config.num_labels) if config.ngrams else None
         self.register_buffer("evidence", torch.ones(config.vocab_size))
         if config.maps_tokens:
             self.register_buffer("token_map", torch.arange(config.vocab_size, dtype=torch.int32))
@@ -52,7 +52,7 @@ class NewsclfForSequenceClassification(PreTrainedModel):
         self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None, **_: Any
     ) -> SequenceClassifierOutput:
         ids = self._readable(input_ids.long(), attention_mask)
-        logits = sum(part(ids) for part in (self.network, self.ngrams) if part is not None)
+        logits = torch.stack([part(ids) for part in (self.network, self.ngrams) if part is not None]).sum(0)
         if self.config.calibration:
             logits = logits * self.config.calibration["scale"] + self.config.calibration["shift"]
         if self.config.priors and not self.training:

@@ -38,7 +38,7 @@ UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
 def markup_steps(spec: "TokenizerSpec") -> list[normalizers.Normalizer]:
-    replacements = {}
+    replacements: dict[str, str] = {}
     if spec.strip_html:
         replacements |= {TAG: " ", **ENTITIES, OTHER_ENTITY: " "}
     if spec.strip_backslashes:

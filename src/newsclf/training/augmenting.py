@@ -20,7 +20,9 @@ def cropped(batch: Batch, size: int) -> Batch:
     skipped = (torch.rand(len(lengths), device=lengths.device) * (lengths + size / 2) - size * 0.75).long()
     starts, lengths = starts + skipped.clamp(min=0).minimum((lengths - size).clamp(min=0)), lengths.clamp(max=size)
     offsets = nn.functional.pad(lengths.cumsum(0), (1, 0))
-    positions = (starts - offsets[:-1]).repeat_interleave(lengths) + torch.arange(offsets[-1], device=lengths.device)
+    positions = (starts - offsets[:-1]).repeat_interleave(lengths) + torch.arange(
+        int(offsets[-1]), device=lengths.device
+    )
     return batch | {"ids": batch["ids"][positions], "offsets": offsets}
 
 

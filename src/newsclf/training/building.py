@@ -106,11 +106,8 @@ def _fit_on_validation(
     recipe: Recipe, corpus: Corpus, settings: dict[str, Any], scores: np.ndarray, evidence: np.ndarray
 ) -> dict[str, Any]:
     """The config entries for calibration and thresholds."""
-    labels, multi_label, truth = (
-        len(corpus.schema.labels),
-        corpus.schema.multi_label,
-        targets(corpus.splits["validation"]),
-    )
+    labels, multi_label = len(corpus.schema.labels), corpus.schema.multi_label
+    truth = targets(corpus.splits["validation"])
     known = np.ones(len(truth), bool) if multi_label else truth < labels
     truth = truth[:, :labels] if multi_label else truth
     entries: dict[str, Any] = {}

@@ -48,7 +48,7 @@ def fit_mix(parts: np.ndarray, truth: np.ndarray) -> list[float]:
 
 
 def _log_loss(logits: np.ndarray, truth: np.ndarray) -> float:
-    """As in Platt's method the targets stop short of 0 and 1, so that a small split without errors gives no certainty."""
+    """As in Platt's method, targets stop short of 0 and 1, so that a small split without errors gives no certainty."""
     doubt = 1 / (len(truth) + 2)
     if truth.ndim == 2:
         wanted = truth + doubt * (1 - 2 * truth) / truth.shape[1]

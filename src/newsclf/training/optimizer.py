@@ -19,7 +19,7 @@ class RowwiseAdam(torch.optim.AdamW):
     def __init__(self, model: nn.Module, table_rate: float, **dense: Any) -> None:
         tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
         others = [weight for weight in model.parameters() if all(weight is not table for table in tables)]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight for weight in others if weight.dim() > 1]},
             {"params": [weight for weight in others if weight.dim() == 1], "weight_decay": 0.0},
             {"params": [table for table in tables if table.requires_grad], "lr": table_rate},

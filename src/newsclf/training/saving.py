@@ -78,7 +78,7 @@ class Fitted:
             model_max_length=scanner.max_length,
             model_input_names=["input_ids", "attention_mask"],
         ).save_pretrained(folder)
-        # Saved again without the special tokens that transformers adds, so that a typed "[PAD]" is text to every reader.
+        # Saved again without the special tokens that transformers adds, so a typed "[PAD]" is text to every reader.
         (folder / "tokenizer.json").write_text(vocabulary.tokenizer.to_str(), encoding="utf-8")
 
 

@@ -138,7 +138,7 @@ def _encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
 
 
 def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> Rows:
-    """A few texts that say nothing, with the class priors as their targets: stock code has no other way to learn them."""
+    """Adds texts that say nothing, with the class priors as targets: stock code has no other way to give those."""
     rows = train.rows()
     count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(rows)))
     silent, _ = _encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))

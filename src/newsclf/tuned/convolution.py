@@ -54,7 +54,7 @@ class _WindowMax(torch.autograd.Function):
         return torch.from_numpy(maxima)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (row_count, size), taken, taps, channels, index, segments, winners = ctx.kept
         width, filters, _ = taps.shape
         rows = convolution.winning_rows(_array(gradient), winners, index, segments, width)

@@ -60,7 +60,7 @@ class _Recurrence(torch.autograd.Function):
         return torch.from_numpy(states)
 
     @staticmethod
-    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         shape, weight, index, groups, direction, dtype, previous, saved = ctx.kept
         gradients = recurrence.run_backward(d_states.contiguous().numpy(), saved, groups, direction, weight.numpy())
         d_given, d_hidden = map(torch.from_numpy, gradients)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class VectorFile:
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise NewsclfError(f"Cannot read the vectors in {self.path}: {error}.") from None
 
-    def _open(self, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
+    def _open(self, stack: ExitStack) -> Any:
         suffix = self.path.suffix.lower()
         if suffix != ".zip":
             return stack.enter_context(gzip.open(self.path) if suffix == ".gz" else self.path.open("rb"))
