@@ -84,7 +84,10 @@ class NetworkSpec(ModelSpec):
     word_dropout: Share = 0.1
     crop: PositiveInt | None = 200
     adversarial: Share | Literal["auto"] = 0.0
-    vector_size: ClassVar[int] = 128  # of random and encoder vectors
+
+    def vector_size(self, rows: int) -> int:
+        """The usual size of random and encoder vectors."""
+        return 128
 
     @property
     def encoder(self) -> str:
@@ -113,7 +116,9 @@ class Blend(Cnn, WeightedSvm):
     adversarial: Share | Literal["auto"] = "auto"
     # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
     defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
-    vector_size: ClassVar[int] = 256
+
+    def vector_size(self, rows: int) -> int:
+        return 256 if rows >= 5000 else 128  # few rows do better on fewer dimensions
 
     @property
     def encoder(self) -> str:

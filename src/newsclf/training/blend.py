@@ -1,14 +1,15 @@
 """The `balanced` preset's model: a CNN plus the weighted SVM, on one tokenizer. Validation sets their mix."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
 from newsclf.recipe.kinds import Blend
 from newsclf.recipe.schema import Recipe
+from newsclf.text.features import Featuriser
 from newsclf.training.calibration import fit_mix
-from newsclf.training.features import featuriser_arrays, fit_featuriser
+from newsclf.training.features import feature_matrix, featuriser_arrays, fit_featuriser
 from newsclf.training.materials import Materials
 from newsclf.training.networks import fit_network
 from newsclf.training.saving import Fitted
@@ -17,23 +18,36 @@ from newsclf.training.weighted_svm import fit_weighted_svm
 
 def fit_blend(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted | None) -> Fitted:
     """A refit has no validation rows, and takes its mix from the `earlier` fit."""
-    spec = recipe.model
-    assert isinstance(spec, Blend)
-    fitted = fit_network(recipe, materials, checkpoints)
-    train = materials.examples("train", fitted.vocabulary)
-    class_weights = train.class_weights(recipe.training.class_weights)
-    linear = spec.linear()
-    featuriser, arrays = fit_weighted_svm(linear, fit_featuriser(linear, train), train, class_weights, recipe.seed)
+    network = fit_network(recipe, materials, checkpoints)
+    featuriser, arrays = _fit_linear(recipe, materials, network)
     if earlier:
         mix = earlier.details["mix"]
     else:
-        validation = materials.examples("validation", fitted.vocabulary)
-        features = sparse.csr_matrix(tuple(validation.features(featuriser)), (len(validation.tokens), featuriser.width))
-        linear_scores = features @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
-        shares = fit_mix(np.stack([fitted.validation_scores, linear_scores]), validation.targets)
+        validation = materials.examples("validation", network.vocabulary)
+        linear_scores = (
+            feature_matrix(featuriser, validation) @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
+        )
+        shares = fit_mix(np.stack([network.validation_scores, linear_scores]), validation.targets)
         mix = dict(zip(("network", "ngrams"), shares, strict=True))
-    for name in list(fitted.arrays)[-2:]:  # the last layer's weight and bias
-        fitted.arrays[name] = fitted.arrays[name] * mix["network"]
-    fitted.arrays |= {name: array * mix["ngrams"] for name, array in arrays.items()} | featuriser_arrays(featuriser)
-    fitted.parts["ngrams"], fitted.details["mix"] = featuriser.settings, mix
-    return fitted
+    for name in list(network.arrays)[-2:]:  # the last layer's weight and bias
+        network.arrays[name] = network.arrays[name] * mix["network"]
+    network.details["mix"] = mix
+    return _with_linear(network, featuriser, arrays)
+
+
+def refit_linear_part(recipe: Recipe, materials: Materials, blend: Fitted) -> Fitted:
+    """On large data only the SVM is fitted again, since it takes a small part of the network's time."""
+    return _with_linear(blend, *_fit_linear(recipe, materials, blend))
+
+
+def _fit_linear(recipe: Recipe, materials: Materials, network: Fitted) -> tuple[Featuriser, dict[str, np.ndarray]]:
+    assert isinstance(recipe.model, Blend)
+    spec, train = recipe.model.linear(), materials.examples("train", network.vocabulary)
+    class_weights = train.class_weights(recipe.training.class_weights)
+    return fit_weighted_svm(spec, fit_featuriser(spec, train), train, class_weights, recipe.seed)
+
+
+def _with_linear(network: Fitted, featuriser: Featuriser, arrays: dict[str, np.ndarray]) -> Fitted:
+    scaled = {name: array * network.details["mix"]["ngrams"] for name, array in arrays.items()}
+    parts = network.parts | {"ngrams": featuriser.settings}
+    return replace(network, parts=parts, arrays=network.arrays | scaled | featuriser_arrays(featuriser))

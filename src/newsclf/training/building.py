@@ -14,8 +14,9 @@ from newsclf.evaluation.metrics import measure, targets
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.folder import METRICS
 from newsclf.inference.scoring import probability_function
-from newsclf.recipe.kinds import NetworkSpec, Transformer
+from newsclf.recipe.kinds import Blend, NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
+from newsclf.training.blend import refit_linear_part
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
 from newsclf.training.materials import Materials
@@ -96,6 +97,8 @@ def _fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Any) 
 
 def _refit(recipe: Recipe, materials: Materials, checkpoints: Path, fitted: Any) -> Any:
     if not _refits(recipe, materials.corpus):
+        if isinstance(recipe.model, Blend) and recipe.training.refit == "auto" and not recipe.training.teacher:
+            return refit_linear_part(recipe, materials.with_validation_rows(), fitted)
         return fitted
     note("Fitting again, on the train and validation rows together.")
     recipe = _with_best_epoch(recipe, fitted.details)

@@ -110,7 +110,7 @@ class Materials:
 
     def vectors(self, recipe: Recipe) -> Vectors:
         assert isinstance(recipe.model, NetworkSpec)
-        usual_dim = recipe.model.vector_size
+        usual_dim = recipe.model.vector_size(len(self.corpus.splits["train"]))
         spec, vocabulary = recipe.embeddings, self.vocabulary(recipe.tokenizer, recipe.embeddings)
         return self.once(
             ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed, usual_dim),
