@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 import peers
+import torch
 from common import corpus, parser, print_header, print_row
 from sklearn.metrics import f1_score
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import newsclf
 from newsclf.evaluation.metrics import targets
@@ -38,6 +40,7 @@ SETS: dict[str, tuple[str, dict[str, Any]]] = {
 PRESETS = ("fast", "balanced", "accurate")
 DISTILLED = {"distilled": {}, "distilled, with unlabelled": {"data.unlabelled": "ag_news/train.parquet"}}
 PEERS = ("fastText", "fastText, autotune", "TF-IDF + SVM", "Model2Vec")
+CHECKED_TEXTS = 4000
 Result = dict[str, Any]
 
 
@@ -45,7 +48,22 @@ def model_folder(models: Path, name: str, model: str, seed: int) -> Path:
     return models / "".join(filter(str.isalnum, f"{name}{model}{seed}"))
 
 
+def agreement(folder: Path, texts: list[str]) -> Result:
+    """The compiled path against the torch model, on up to CHECKED_TEXTS test texts."""
+    texts = sorted(texts[:: -(-len(texts) // CHECKED_TEXTS)], key=len)
+    model, tokenizer = AutoModelForSequenceClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    classifier = newsclf.load(folder)
+    with torch.inference_mode():
+        batches = (tokenizer(texts[at : at + 16], padding=True, return_tensors="pt") for at in range(0, len(texts), 16))
+        logits = torch.cat([model(**batch).logits for batch in batches])
+    plain = (logits.sigmoid() if classifier.multi_label else logits.softmax(1)).numpy()
+    compiled = classifier.predict_proba(texts)
+    same = (classifier.chosen(plain) == classifier.chosen(compiled)).all(1).mean()
+    return {"same_label": float(same), "largest_difference": float(np.abs(plain - compiled).max())}
+
+
 def run_ours(data: Path, models: Path, name: str, model: str, seed: int) -> Result:
+    check = seed == 1 and model in PRESETS[:2]
     path, spec = SETS[name]
     overrides = {f"data.{key}": value for key, value in spec.items()} | {"seed": seed}
     if model in DISTILLED:
@@ -55,6 +73,7 @@ def run_ours(data: Path, models: Path, name: str, model: str, seed: int) -> Resu
     preset = model if model in PRESETS else "balanced"
     metrics = newsclf.train(data / path, overrides, preset=preset, out=out, resume=True).metrics
     test, size = metrics["test"], sum(file.stat().st_size for file in out.iterdir())
+    checked = agreement(out, corpus(data / path, seed, **spec).splits["test"]["text"][:]) if check else {}
     if model != "accurate":  # which is kept as a teacher
         shutil.rmtree(out)
     scores = {
@@ -62,7 +81,7 @@ def run_ours(data: Path, models: Path, name: str, model: str, seed: int) -> Resu
         "macro_f1": test["macro_f1"],
         "calibration": test["calibration"]["expected_error"],
     }
-    return scores | {"seconds": metrics["training_seconds"], "bytes": size}
+    return scores | checked | {"seconds": metrics["training_seconds"], "bytes": size}
 
 
 def run_peer(data: Path, name: str, model: str, seed: int, our_seconds: float) -> Result | None:
@@ -119,6 +138,9 @@ def print_tables(results: dict[tuple[str, str], dict[int, Result]]) -> None:
         for name in SETS:
             if models[-1] not in DISTILLED or any(results[name, model] for model in DISTILLED):
                 print_row(name, *(cell(name, results[name, m]) if results[name, m] else "" for m in models))
+    if checked := [runs[1] for runs in results.values() if "same_label" in runs.get(1, ())]:
+        same, difference = min(run["same_label"] for run in checked), max(run["largest_difference"] for run in checked)
+        print(f"\nCompiled against torch, at worst: {same:.2%} the same labels, probabilities within {difference:.4f}.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Every timed pass starts from a freshly loaded model and new string objects, so n
 import itertools
 import json
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -97,6 +98,9 @@ def measure_pipelines(data: Path, models: Path) -> None:
         "balanced, pipeline()": rate(
             lambda: pipeline("text-classification", model=str(models / "ag_news-balanced")), texts[:2000], 2000
         ),
+        "TF-IDF + SVM, scikit-learn": rate(
+            lambda: pickle.loads((models / "svm.pickle").read_bytes()).predict, texts, len(texts)
+        ),
         "accurate, newsclf.load": rate(lambda: newsclf.load(models / "accurate").predict, texts[:2000], 2000),
     }
     print(json.dumps(rates))
@@ -105,7 +109,9 @@ def measure_pipelines(data: Path, models: Path) -> None:
 def on_cores(count: int, task: str, data: Path, models: Path) -> dict:
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
     arguments = ["taskset", "-c", cores, sys.executable, __file__, str(data), "--models", str(models), "--task", task]
-    return json.loads(subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
+    rates = subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
+    (models / f"{task}-{count}.json").write_bytes(rates)  # for chart.py
+    return json.loads(rates)
 
 
 def train_missing(data: Path, models: Path) -> None:
@@ -122,6 +128,10 @@ def train_missing(data: Path, models: Path) -> None:
             train = corpus(data / name).splits["train"]
             peer = peers.fit_fasttext(train["text"][:], np.array(train["label"][:]), seed=0, threads=2)
             peer.model.save_model(str(models / f"{name}.bin"))
+    if not (models / "svm.pickle").exists():
+        train = corpus(data / "ag_news").splits["train"]
+        peer = peers.fit_scikit_learn(train["text"][:], np.array(train["label"][:]), seed=0)
+        (models / "svm.pickle").write_bytes(pickle.dumps(peer.model))
     for name, (source, overrides, preset) in wanted.items():
         if not (models / name).exists():
             newsclf.train(source, overrides, preset=preset, out=models / name)

@@ -39,7 +39,16 @@ def trained(tmp_path_factory, tiny_encoder):
 
     @functools.cache
     def folder(kind, multi_label):
-        extras = {"embeddings.source": tiny_encoder, "training.epochs": 12} if kind == "transformer" else {}
+        extras = (
+            {
+                "embeddings.source": tiny_encoder,
+                "training.epochs": 12,
+                "embeddings.trainable": True,
+                "training.batch_size": 8,
+            }
+            if kind == "transformer"
+            else {}
+        )
         data = pd.DataFrame(toy_rows(multi_label=multi_label), columns=["text", "label"])
         return newsclf.train(
             data, QUICK | {"model.kind": kind} | extras, out=tmp_path_factory.mktemp(kind) / "model"

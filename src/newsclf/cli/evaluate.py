@@ -2,6 +2,7 @@ import json
 
 from newsclf.cli import options
 from newsclf.cli.results import print_metrics
+from newsclf.console import progress
 
 
 def evaluate(
@@ -20,7 +21,8 @@ def evaluate(
     rows = load_labelled(data, classifier.schema, text=text, label=label)
     from newsclf.evaluation.metrics import measure
 
-    metrics = measure(classifier, rows)
+    with progress(f"Scoring {len(rows):,} texts"):
+        metrics = measure(classifier, rows)
     if as_json:
         print(json.dumps(metrics, ensure_ascii=False))
     else:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from newsclf.console import note
+from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
 from newsclf.evaluation.card import write_card
 from newsclf.evaluation.metrics import measure, targets
@@ -51,7 +51,8 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     classifier = load(folder)
     seconds = time.perf_counter() - started
     if test and "test" in corpus.splits:
-        probabilities["test"] = classifier.predict_proba(materials.texts("test"))
+        with progress("Scoring the test split"):
+            probabilities["test"] = classifier.predict_proba(materials.texts("test"))
     metrics = {split: measure(classifier, corpus.splits[split], found) for split, found in probabilities.items()}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
