@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,7 @@ def _run(arguments, env, prepare, logs, started):
         os.dup2(os.open(Path(logs, str(stream)), os.O_WRONLY | os.O_CREAT), stream)
     os.environ.update(env, OMP_NUM_THREADS="1")
     torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits an ignored Ctrl-C
     sys.argv = ["newsclf", *arguments]
     if prepare:
         prepare()

@@ -9,7 +9,7 @@ import pytest
 from hub_stand_in import metadata_errors
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
-from toy import TOPICS, toy_rows
+from toy import EXAMPLES, TOPICS, toy_rows
 
 import newsclf
 from newsclf.evaluation.card import write_card
@@ -72,7 +72,7 @@ def test_a_transformers_snippet_takes_long_texts_without_remote_code(trained, mo
     monkeypatch.chdir(trained("transformer"))
     code = snippets(card_of(trained("transformer")))[0]
     assert "trust_remote_code" not in code
-    exec(code.replace("A text to classify", "cricket goal " * 500), {})
+    exec(code.replace("A text to classify", f"{EXAMPLES['Sports']} " * 100), {})
     assert "Sports" in capsys.readouterr().out
 
 

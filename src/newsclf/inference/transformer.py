@@ -28,9 +28,11 @@ class TransformerScorer:
         self.low_precision = prefers_bfloat16(self.device)
         self.model.to(self.device).eval()
         if self.low_precision:  # once, rather than at every call; sums and norms stay float32
-            for module in self.model.modules():
-                if isinstance(module, torch.nn.Linear):
-                    module.to(torch.bfloat16)
+            *inner, last = (module for module in self.model.modules() if isinstance(module, torch.nn.Linear))
+            for module in inner:
+                module.to(torch.bfloat16)
+            exact = torch.autocast(self.device.type, enabled=False)(last.forward)  # bfloat16 logits are too coarse
+            last.forward = lambda values: exact(values.float())  # type: ignore[assignment,method-assign]
         self.lock = threading.Lock()  # torch uses all the cores already
 
     def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
