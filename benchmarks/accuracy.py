@@ -19,7 +19,7 @@ from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import newsclf
-from newsclf.evaluation.metrics import targets
+from newsclf.data.targets import targets
 from newsclf.inference.batching import usable_cores
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.ragged import pack_strings

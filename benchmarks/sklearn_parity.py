@@ -21,7 +21,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 import newsclf
-from newsclf.evaluation.metrics import targets
+from newsclf.data.targets import targets
 from newsclf.recipe.schema import build_recipe, merge
 from newsclf.training.fitting import fit
 from newsclf.training.materials import Materials

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -24,7 +23,7 @@ from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
 from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import DEFAULT_PRESET, PRESETS
-from newsclf.training.workspace import Workspace, new_run_folder
+from newsclf.training.workspace import Workspace, new_run_folder, run_name
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
@@ -56,7 +55,7 @@ def build(shelf: Shelf, tabs: gr.Tabs) -> None:
             source = uploaded_file(path)
             if not columns or target is None or target in columns:
                 raise NewsclfError("Choose the text columns, and a different column for the label.")
-            out = new_run_folder(re.sub(r"[^\w-]+", "_", source.name.split(".")[0][:60]) or "model")
+            out = new_run_folder(run_name(source))
             started, lines = time.monotonic(), list[str]()
             async with aclosing(_run(source, columns, target, how, out)) as log:
                 async for new in log:

@@ -6,9 +6,9 @@ from typing import Any
 import datasets
 import evaluate
 import numpy as np
-import pyarrow as pa
 from sklearn import metrics
 
+from newsclf.data.targets import label_names, targets
 from newsclf.inference.classifier import Classifier
 from newsclf.text.ragged import pack_column
 
@@ -45,22 +45,6 @@ class ClassificationMetrics(evaluate.Metric):
             matrix = metrics.confusion_matrix(truth, predicted, labels=classes)
             result["confusion_matrix"] = {"labels": names, "counts": matrix.tolist()}  # a row for each true label
         return result
-
-
-def label_names(split: datasets.Dataset) -> list[str]:
-    """The model's labels, then any that only this split has."""
-    feature = split.features["label"]
-    return getattr(feature, "feature", feature).names
-
-
-def targets(split: datasets.Dataset) -> np.ndarray:
-    """Class numbers [row], or for multi-label data, indicators [row, label]."""
-    column = split.data["label"].combine_chunks()
-    if pa.types.is_integer(column.type):
-        return column.to_numpy().astype(np.int64)
-    indicators = np.zeros((len(split), len(label_names(split))), np.int8)
-    indicators[np.repeat(np.arange(len(split)), column.value_lengths()), column.flatten()] = 1
-    return indicators
 
 
 def measure(classifier: Classifier, split: datasets.Dataset, probabilities: np.ndarray | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import datasets
 import numpy as np
 from scipy import stats
 
-from newsclf.evaluation.metrics import label_names, targets
+from newsclf.data.targets import label_names, targets
 from newsclf.inference.classifier import Classifier
 
 Z = 1.96  # of a 95% interval

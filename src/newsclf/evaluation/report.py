@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import yaml
 
 from newsclf.data.corpus import Corpus
+from newsclf.data.targets import label_names, targets
 from newsclf.evaluation import plots
-from newsclf.evaluation.metrics import label_names, targets
 from newsclf.evaluation.outcomes import Outcomes, accuracy_interval, outcomes
 from newsclf.evaluation.pages import render_page
 from newsclf.inference.classifier import Classifier

@@ -58,6 +58,12 @@ def load_settings(source: str | os.PathLike | None, overrides: Overrides = (), p
     return merge(settings, changes)
 
 
+def with_columns(settings: Settings, text: Any, label: str | None, test: str | os.PathLike | None) -> Settings:
+    """The settings, with whichever of --text, --label and --test were given."""
+    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
+    return merge(settings, {"data": {key: value for key, value in data.items() if value is not None}})
+
+
 def find_recipe(source: str) -> Path | None:
     """The recipe that SOURCE names, or None when it names data."""
     path, recipes = Path(source).expanduser(), bundled_recipes()

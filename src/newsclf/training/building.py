@@ -9,8 +9,9 @@ import numpy as np
 
 from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
+from newsclf.data.targets import targets
 from newsclf.evaluation.card import write_card
-from newsclf.evaluation.metrics import measure, targets
+from newsclf.evaluation.metrics import measure
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.folder import METRICS
 from newsclf.inference.scoring import probability_function

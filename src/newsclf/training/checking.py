@@ -115,7 +115,7 @@ def _all_rows(corpus: "Corpus") -> "pd.DataFrame":
 
 def _indicators(corpus: "Corpus", *splits: str) -> tuple[np.ndarray, np.ndarray]:
     """The last split's class names, which extend those of train, and [row, class] for all the splits' rows."""
-    from newsclf.evaluation.metrics import label_names, targets
+    from newsclf.data.targets import label_names, targets
 
     names = np.array(label_names(corpus.splits[splits[-1]]), object)
     parts = [

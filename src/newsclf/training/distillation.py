@@ -13,8 +13,8 @@ from newsclf.console import note, progress
 from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.corpus import Corpus
 from newsclf.data.reading import open_source
+from newsclf.data.targets import targets
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.metrics import targets
 from newsclf.inference.classifier import load
 from newsclf.inference.folder import holds_model
 from newsclf.inference.transformer import TransformerScorer

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,9 +13,9 @@ from filelock import FileLock, Timeout
 
 from newsclf.errors import NewsclfError
 from newsclf.recipe.kinds import KINDS
-from newsclf.recipe.loading import Overrides, find_recipe, load_settings, parse_overrides
+from newsclf.recipe.loading import Overrides, find_recipe, load_settings, parse_overrides, with_columns
 from newsclf.recipe.schema import DEFAULT_KIND, Recipe, Settings, build_recipe, merge
-from newsclf.training.workspace import new_run_folder
+from newsclf.training.workspace import new_run_folder, run_name
 
 COMMANDS = ("compare", "tune")  # each has a section of its own in a recipe
 PROGRESS = ".newsclf"
@@ -37,8 +36,7 @@ def read_experiment(
         settings = merge({"data": {"source": name}}, parse_overrides(overrides))
     else:
         settings = load_settings(name, overrides, preset)
-    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
-    settings = merge(settings, {"data": {key: value for key, value in data.items() if value is not None}})
+    settings = with_columns(settings, text, label, test)
     return {key: value for key, value in settings.items() if key not in COMMANDS}, settings.get(command)
 
 
@@ -139,8 +137,7 @@ def open_results(
     """Hold `out`, by default a new folder under `runs/`, for one command."""
     if out is None and resume:
         raise NewsclfError(f"--resume needs the --out of the `{command}` to continue.")
-    name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if is_named(source) else "data"
-    path = Path(out or new_run_folder(f"{name}-{command}")).expanduser()
+    path = Path(out or new_run_folder(f"{run_name(source, 'data')}-{command}")).expanduser()
     progress, was_there = path / PROGRESS, path.exists()
     if was_there and not progress.is_dir() and (not path.is_dir() or any(path.iterdir())):
         raise NewsclfError(f"{path} is not an empty folder, nor one that `{command}` made. Choose another --out.")

@@ -12,8 +12,8 @@ import numpy as np
 from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
 from newsclf.data.scratch import Spool, join_rows, join_texts
+from newsclf.data.targets import targets
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.metrics import targets
 from newsclf.inference.batching import map_blocks
 from newsclf.recipe.kinds import NetworkSpec
 from newsclf.recipe.schema import Recipe
@@ -21,7 +21,6 @@ from newsclf.recipe.sections import EmbeddingsSpec, TokenizerSpec
 from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, pack_column
 from newsclf.text.vocabulary import Vocabulary, count_words, train_vocabulary
-from newsclf.training.batches import Rows
 from newsclf.vectors.encoder import Encoder
 from newsclf.vectors.sources import Source, Vectors, open_source, starting_vectors
 
@@ -37,9 +36,6 @@ class Examples:
     targets: np.ndarray  # class numbers [row], or indicators [row, label]
     label_count: int
     soft: np.ndarray | None = None  # [row, label] targets from a teacher
-
-    def rows(self) -> Rows:
-        return Rows(self.tokens, self.targets, soft=self.soft)
 
     def features(self, featuriser: Featuriser) -> SparseRows:
         values = Spool()

@@ -60,7 +60,7 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
     examples = _examples(materials, vocabulary)
-    rows = {split: found.rows() for split, found in examples.items()}
+    rows = {split: Rows(found.tokens, found.targets, soft=found.soft) for split, found in examples.items()}
     forward = partial(_network_logits, recipe, spec, _adversarial_size(recipe, spec, examples["train"]))
     history = _train(
         recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"

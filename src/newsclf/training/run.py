@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,10 +14,10 @@ from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
 from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
-from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings
-from newsclf.recipe.schema import Recipe, build_recipe, merge
+from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings, with_columns
+from newsclf.recipe.schema import Recipe, build_recipe
 from newsclf.training import team
-from newsclf.training.workspace import SIGNATURE, Workspace, claim, explaining_faults, new_run_folder
+from newsclf.training.workspace import SIGNATURE, Workspace, claim, explaining_faults, new_run_folder, run_name
 
 if TYPE_CHECKING:
     from newsclf.data.corpus import Corpus
@@ -55,19 +54,16 @@ def train(
     """
     with team.joined() as others:
         named = isinstance(source, str | os.PathLike)
-        columns = {"text": text or None, "label": label, "test": test and os.fspath(test)}
         settings = load_settings(source if named else None, overrides, preset)
         if "compare" in settings:
             raise NewsclfError(f"This recipe lists several models. Run: newsclf compare {source}")
         settings.pop("tune", None)
-        given = {key: value for key, value in columns.items() if value is not None}
-        recipe, data = build_recipe(merge(settings, {"data": given})), None if named else source
+        recipe, data = build_recipe(with_columns(settings, text, label, test)), None if named else source
         if out is None and resume:
             raise NewsclfError("--resume needs the --out of the run to continue.")
         if not team.leads():
             return _follow(recipe, data, others)
-        name = re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0]) if named else ""
-        with claim(Path(out or new_run_folder(name or "model")), may_replace=overwrite or resume) as space:
+        with claim(Path(out or new_run_folder(run_name(source))), may_replace=overwrite or resume) as space:
             with offering_local_copies(recipe), spilling_to(space.partial):
                 corpus = read_corpus(recipe, data)
                 stamp = fingerprint(recipe, corpus)

@@ -70,7 +70,7 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
         split: materials.tokenised(split, lambda texts: _encode(tokenizer, texts), tokenizer.model_max_length)
         for split in splits
     }
-    rows = {split: found.rows() for split, found in examples.items()}
+    rows = {split: Rows(found.tokens, found.targets) for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
 
     epochs, batch_size = _schedule(recipe, rows["train"])
@@ -139,10 +139,9 @@ def _encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
 
 def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> Rows:
     """Adds texts that say nothing, with the class priors as targets: stock code has no other way to give those."""
-    rows = train.rows()
-    count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(rows)))
+    count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(train.tokens)))
     silent, _ = _encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
-    wanted = train.indicators().astype(np.float32) if rows.soft is None else rows.soft
-    labels = rows.labels[np.random.default_rng(seed).integers(len(rows), size=count)]
+    wanted = train.indicators().astype(np.float32) if train.soft is None else train.soft
+    labels = train.targets[np.random.default_rng(seed).integers(len(train.tokens), size=count)]
     soft = np.concatenate([wanted, np.tile(wanted.mean(0), (count, 1))])
-    return Rows(concatenate([rows.ids, silent]), np.concatenate([rows.labels, labels]), soft=soft)
+    return Rows(concatenate([train.tokens, silent]), np.concatenate([train.targets, labels]), soft=soft)

@@ -22,6 +22,13 @@ BESIDE = ("recipe.yaml", "report.html")
 FULL_DISK = re.compile(r"(?:Errno|os error) (?:27|28|69|122)\b|unexpected pos \d|file write failed|iostream error")
 
 
+def run_name(source: object, otherwise: str = "model") -> str:
+    """A folder name from a recipe's or a file's name."""
+    if not isinstance(source, str | os.PathLike):
+        return otherwise
+    return re.sub(r"[^\w-]+", "_", Path(source).resolve().name.split(".")[0][:60]) or otherwise
+
+
 def new_run_folder(name: str) -> Path:
     """`runs/NAME`, or `runs/NAME-2` and so on if that is taken."""
     folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
