@@ -74,6 +74,8 @@ def test_classify_a_text_and_a_file_then_look_at_the_model(page, tmp_path):
 
     page.get_by_role("tab", name="Model").click()
     expect(page.locator(".js-plotly-plot:visible")).to_have_count(3)
+    expect(page.locator('.modebar-btn[data-title="Pan"]').first).to_be_attached()
+    expect(page.locator('.modebar-btn[data-title^="Share"]')).to_have_count(0)
     page.get_by_role("tab", name="Words").click()
     page.get_by_placeholder("Type a word").fill("cricket")
     page.keyboard.press("Enter")

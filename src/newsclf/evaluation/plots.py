@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 COLOURS = ("#3b82f6", "#f97316", "#10b981", "#ec4899", "#8b5cf6", "#d4a20a", "#06b6d4", "#ef4444", "#84a816", "#a1785c")
 INK, GRID, CLEAR = "#788291", "rgba(128,138,153,0.2)", "rgba(0,0,0,0)"
+UNWANTED_BUTTONS = ["sendChartToCloud", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]
 LONGEST_NAME = 28
 MOST_CLASSES = 30  # in one chart
 MOST_NUMBERED = 20  # classes in a confusion matrix that still has room for its counts
@@ -22,7 +23,8 @@ THEME = {
     "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
     "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
     "hoverlabel": {"namelength": -1},
-    "modebar": {"bgcolor": CLEAR, "color": INK, "activecolor": COLOURS[0]},
+    # Plotly's "Share chart" button would upload the chart's data, and the others would cover the legend.
+    "modebar": {"bgcolor": CLEAR, "color": INK, "activecolor": COLOURS[0], "remove": UNWANTED_BUTTONS},
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
