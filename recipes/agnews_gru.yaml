@@ -5,6 +5,9 @@ embeddings:
   source: glove.6B.300d
 model:
   kind: gru
-  units: 96
+  units: 64
+  adversarial: 0.015
 training:
   epochs: 4
+  learning_rate: 0.005
+  embedding_learning_rate: 0.02

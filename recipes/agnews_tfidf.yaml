@@ -5,3 +5,4 @@ model:
   kind: logistic
   features: tfidf
   ngrams: [1, 2]
+  emphasis: 0.35 # favour the n-grams that tell classes apart; 0 is textbook TF-IDF

@@ -22,6 +22,7 @@ class NgramSpec(ModelSpec):
     max_features: PositiveInt = 300_000
     min_texts: PositiveInt = 2
     sublinear: bool = True
+    emphasis: Annotated[float, Field(ge=0, le=2)] = 0
     statistics: bool = False
     defaults: ClassVar[Defaults] = {"tokenizer": {"kind": "word", "vocab_size": 200_000}}
 
@@ -33,16 +34,22 @@ class NgramSpec(ModelSpec):
         return [sizes[0], sizes[-1]]
 
 
+# These kinds fit the training rows exactly, so mild class weights hardly help a rare class.
+FULL_CLASS_WEIGHTS: Defaults = NgramSpec.defaults | {"training": {"class_weights": "balanced"}}
+
+
 class NaiveBayes(NgramSpec):
     alpha: PositiveFloat = 0.05
 
 
 class Logistic(NgramSpec):
     c: PositiveFloat = 20
+    defaults: ClassVar[Defaults] = FULL_CLASS_WEIGHTS
 
 
 class Svm(NgramSpec):
     c: PositiveFloat = 0.5
+    defaults: ClassVar[Defaults] = FULL_CLASS_WEIGHTS
 
 
 class WeightedSvm(NgramSpec):
@@ -60,6 +67,7 @@ class RandomForest(NgramSpec):
     max_features: PositiveInt = 20_000
     trees: PositiveInt = 200
     depth: PositiveInt | None = None
+    defaults: ClassVar[Defaults] = FULL_CLASS_WEIGHTS
 
 
 class XGBoost(RandomForest):

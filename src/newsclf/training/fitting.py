@@ -5,7 +5,7 @@ from pathlib import Path
 from newsclf.recipe.kinds import Blend, Mlp, NgramSpec, RandomForest, WeightedSvm
 from newsclf.recipe.schema import Recipe
 from newsclf.training.blend import fit_blend
-from newsclf.training.features import feature_matrix, featuriser_arrays, fit_featuriser
+from newsclf.training.features import emphasised, feature_matrix, featuriser_arrays, fit_featuriser
 from newsclf.training.forests import fit_forest
 from newsclf.training.linear import fit_linear
 from newsclf.training.materials import Materials
@@ -24,6 +24,8 @@ def fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted
     vocabulary = materials.vocabulary(recipe.tokenizer)
     train = materials.examples("train", vocabulary)
     featuriser = fit_featuriser(spec, train)
+    if spec.emphasis and not isinstance(spec, WeightedSvm):  # which does this itself, and keeps the rows
+        featuriser, _ = emphasised(spec, featuriser, train)
     parts = {"ngrams": featuriser.settings}
     if isinstance(spec, Mlp):
         fitted = fit_mlp(recipe, materials, featuriser, checkpoints)

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from newsclf.data.scratch import Spool
 from newsclf.inference.batching import usable_cores
-from newsclf.kernels.rows import rescale_rows
 from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
+from newsclf.training.features import emphasised
 from newsclf.training.materials import Examples
 
-LEAST_INFORMATION = 0.01  # so that no n-gram is weighted out altogether
 MOST_PASSES = 6
 TOLERANCE = 0.1
 
@@ -25,14 +22,7 @@ def fit_weighted_svm(
     spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_weights: np.ndarray, seed: int
 ) -> tuple[Featuriser, dict[str, np.ndarray]]:
     """The featuriser with the emphasis folded into its idf, and the weights."""
-    rows = train.features(featuriser)
-    emphasis = (information(rows, featuriser.width, train) + LEAST_INFORMATION) ** spec.emphasis
-    emphasis = (emphasis / emphasis.max()).astype(np.float32)[: len(featuriser.keys)]
-    featuriser = replace(featuriser, idf=featuriser.idf * emphasis)
-    if spec.statistics:  # their columns are no part of a row's length, so the short cut below would not do
-        rows = train.features(featuriser)
-    else:
-        rescale_rows(*rows, emphasis, spec.features == "tfidf")
+    featuriser, rows = emphasised(spec, featuriser, train)
 
     def answers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         indicators = train.indicators(labels=labels)
@@ -43,21 +33,6 @@ def fit_weighted_svm(
     weights = fit_one_against_rest(rows, featuriser.width, train.label_count, answers, seed)
     arrays = {"ngrams.embedding.weight": weights[:-1], "ngrams.bias": weights[-1]}
     return featuriser, arrays
-
-
-def information(rows: SparseRows, width: int, train: Examples) -> np.ndarray:
-    """For each n-gram, the KL divergence of its texts' labels (plus one average text) from those of all n-grams."""
-    counts = np.zeros((width, train.label_count), np.float32)
-    for block, _ in train.blocks():
-        offsets = rows.offsets[block.start : block.stop + 1]
-        columns = rows.columns[offsets[0] : offsets[-1]]
-        present = sparse.csr_matrix(
-            (np.ones(len(columns), np.float32), columns, offsets - offsets[0]), (len(offsets) - 1, width)
-        )
-        counts += present.T @ train.indicators(block).astype(np.float32)
-    usual = (counts.sum(0) + 1) / (counts.sum() + counts.shape[1])
-    shares = (counts + usual) / (counts.sum(1, keepdims=True) + 1)
-    return (shares * np.log(shares / usual)).sum(1).clip(min=0)
 
 
 def fit_one_against_rest(
