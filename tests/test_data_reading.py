@@ -345,3 +345,18 @@ print(sorted({{"pandas", "datasets", "torch", "sklearn"}} & set(sys.modules)))
     piped = SAME_TABLE["packed.csv.gz"]
     result = subprocess.run([sys.executable, "-c", script], input=piped, cwd=tmp_path, capture_output=True, check=False)
     assert result.stdout.decode().split() == ["6"] * 5 + ["[]"], result.stderr.decode()
+
+
+def test_utf8_with_a_stray_byte_is_refused_rather_than_garbled(tmp_path):
+    (tmp_path / "mixed.csv").write_bytes(("text,label\n" + "Le café à Noël,a\n" * 50).encode() + b"don\x92t,b\n")
+    with pytest.raises(NewsclfError, match="changes its encoding near"):
+        list(read_batches(tmp_path / "mixed.csv"))
+
+
+def test_parquet_that_swells_by_repeating_one_text_is_refused(tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0] * 5000, ["word " * 200_000])
+    pq.write_table(
+        pa.table({"text": texts}), tmp_path / "big.parquet", store_schema=False, dictionary_pagesize_limit=1 << 24
+    )
+    with pytest.raises(NewsclfError, match="times its size"):
+        sum(len(batch) for batch in read_batches(tmp_path / "big.parquet"))

@@ -67,11 +67,15 @@ def _read_parquet(stream: streams.Stream) -> Iterator[pa.RecordBatch]:
     # Without these two settings a whole row group is read ahead, and a file may be a single row group.
     file = pq.ParquetFile(stream.file, pre_buffer=False, buffer_size=streams.BLOCK_BYTES)
     size = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
-    limits.check_expansion(stream.file.seek(0, 2), size)
+    packed, unpacked = stream.file.seek(0, 2), 0
+    limits.check_expansion(packed, size)
     yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in file.schema_arrow], schema=file.schema_arrow)
     # The stored size counts a repeated text once, so measure some rows too.
     row_bytes = max(
         [size // max(file.metadata.num_rows, 1), *(some.nbytes // 16 for some in islice(file.iter_batches(16), 1))]
     )
     rows = min(PARQUET_BATCH_ROWS, 1 + 4 * streams.BLOCK_BYTES // max(row_bytes, 1))
-    yield from file.iter_batches(rows, use_threads=False)
+    for batch in file.iter_batches(rows, use_threads=False):
+        unpacked += batch.nbytes
+        limits.check_expansion(packed, max(unpacked, row_bytes * file.metadata.num_rows), limits.FREE_REPEATED_BYTES)
+        yield batch

@@ -13,10 +13,11 @@ MAX_LABEL_CHARACTERS = 1_000
 # Text packs 3 to 10 times. A small file may do much better, and harms nobody.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * MB
+FREE_REPEATED_BYTES = 4_000 * MB  # Parquet stores a repeated cell once, and real tables repeat many
 
 
-def check_expansion(packed: int, unpacked: int) -> None:
-    if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
+def check_expansion(packed: int, unpacked: int, free: int = 0) -> None:
+    if unpacked > max(free, FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise NewsclfError(
             f"It unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, unpack it yourself or save it as CSV."

@@ -140,6 +140,10 @@ def detect_encoding(sample: bytes) -> str:
     """The name of a codec, which drops any byte-order mark. The sample may end inside a character."""
     import chardet
 
+    as_utf8 = sample.decode(errors="replace")
+    damaged = as_utf8.count("\ufffd")
+    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 4 * damaged > 0:
+        return "utf_8_sig"  # with a few stray bytes, which decoding names; any code page would garble the rest
     encoding = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
