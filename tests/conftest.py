@@ -2,6 +2,7 @@ import functools
 
 import pandas as pd
 import pytest
+from hub_stand_in import HubStandIn
 from hypothesis import settings
 from toy import FILLER, QUICK, TOPICS, toy_rows, write_csv
 
@@ -55,3 +56,10 @@ def trained(tmp_path_factory, tiny_encoder):
         ).path
 
     return lambda kind, multi_label=False: folder(kind, multi_label)
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with HubStandIn() as hub:
+        hub.serving_this_process(monkeypatch, tmp_path / "home")
+        yield hub

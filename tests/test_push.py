@@ -4,7 +4,7 @@ import shutil
 import time
 
 import pytest
-from hub_stand_in import READ_TOKEN, WRITE_TOKEN, HubStandIn
+from hub_stand_in import READ_TOKEN, WRITE_TOKEN
 from huggingface_hub import constants
 from toy import EXAMPLES, cli
 
@@ -13,13 +13,6 @@ from newsclf.hub import push
 from newsclf.inference.folder import DATA_FILES, MODEL_FILES
 
 REPO, SPACE = "owner/news", "owner/demo"
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    with HubStandIn() as hub:
-        hub.serving_this_process(monkeypatch, tmp_path / "home")
-        yield hub
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clean_environment import PYTHON, install
-from hub_stand_in import WRITE_TOKEN, HubStandIn
+from hub_stand_in import WRITE_TOKEN
 from toy import EXAMPLES, TOPICS
 
 import newsclf
@@ -30,13 +30,6 @@ for code in snippets:
 pipelines = [pipeline("text-classification", model=name, trust_remote_code=True, top_k=None) for name in names]
 print(json.dumps([[{row["label"]: row["score"] for row in rows} for rows in run(texts)] for run in pipelines]))
 """
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    with HubStandIn() as hub:
-        hub.serving_this_process(monkeypatch, tmp_path / "home")
-        yield hub
 
 
 def files_of(folder):

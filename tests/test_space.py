@@ -10,7 +10,7 @@ from pathlib import Path
 import gradio_client
 import pytest
 from clean_environment import PYTHON, install
-from hub_stand_in import READ_TOKEN, WRITE_TOKEN, HubStandIn
+from hub_stand_in import READ_TOKEN, WRITE_TOKEN
 from huggingface_hub import SpaceCard
 from packaging.requirements import Requirement
 from toy import EXAMPLES, cli
@@ -19,13 +19,6 @@ from newsclf.hub import push
 
 ROOT = Path(__file__).parents[1]
 REPO, SPACE = "owner/news", "owner/demo"
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    with HubStandIn() as hub:
-        hub.serving_this_process(monkeypatch, tmp_path / "home")
-        yield hub
 
 
 def requirements(hub):

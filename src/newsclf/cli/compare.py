@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,9 +10,7 @@ from newsclf.console import note
 def compare(
     source: options.Source,
     overrides: options.Overrides = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")
-    ] = None,
+    out: options.Results = None,
     text: options.Text = None,
     label: options.Label = None,
     test: options.Test = None,

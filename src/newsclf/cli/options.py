@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,3 +22,4 @@ Text = Annotated[
 Label = Annotated[str | None, typer.Option("--label", metavar="COL", help="The label column.")]
 Test = Annotated[str | None, typer.Option("--test", metavar="DATA", help="Test data, scored once at the end.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Results = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")]

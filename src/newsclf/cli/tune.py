@@ -1,5 +1,4 @@
 import shlex
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -14,9 +13,7 @@ SHOWN_TRIALS = 10
 def tune(
     source: options.Source,
     overrides: options.Overrides = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")
-    ] = None,
+    out: options.Results = None,
     trials: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many trials. [default: 20, or ten minutes]")
     ] = None,

@@ -8,6 +8,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from newsclf.bundled import bundled
+from newsclf.evaluation.intervals import wilson_interval
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.folder import CARD
 from newsclf.inference.runtimes import runs_in_torch
@@ -41,7 +42,7 @@ def render_card(classifier: Classifier) -> ModelCard:
         splits=splits,
         split=split,
         results=results,
-        margin=_margin(results["accuracy"], results["rows"]),
+        margin=wilson_interval(round(results["accuracy"] * results["rows"]), results["rows"]),
         weakest=min(met, key=lambda label: met[label]["f1"], default=None),
         thresholds=dict(zip(classifier.labels, config["newsclf"].get("thresholds") or (), strict=False)),
         settings=_settings(metrics),
@@ -86,13 +87,6 @@ def _metadata(classifier: Classifier, split: str) -> ModelCardData:
             for key, (metric, name) in HEADLINES.items()
         ],
     )
-
-
-def _margin(accuracy: float, rows: int) -> tuple[float, float]:
-    """Wilson's 95% interval, which stays honest for few rows and for an accuracy near 1."""
-    z = 1.96
-    centre, reach = accuracy * rows + z**2 / 2, z * (rows * accuracy * (1 - accuracy) + z**2 / 4) ** 0.5
-    return max(0, (centre - reach) / (rows + z**2)), min(1, (centre + reach) / (rows + z**2))
 
 
 def _settings(metrics: dict[str, Any]) -> dict[str, str]:

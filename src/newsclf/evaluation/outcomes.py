@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import datasets
 import numpy as np
-from scipy import stats
 
 from newsclf.data.targets import label_names, targets
+from newsclf.evaluation.intervals import wilson_interval
 from newsclf.inference.classifier import Classifier
 
 Z = 1.96  # of a 95% interval
@@ -36,9 +36,7 @@ def outcomes(classifier: Classifier, split: datasets.Dataset, probabilities: np.
 
 
 def accuracy_interval(right: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval."""
-    low, high = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-    return float(low), float(high)
+    return wilson_interval(int(right.sum()), len(right))
 
 
 def gap_interval(right: np.ndarray, other: np.ndarray) -> tuple[float, float]:

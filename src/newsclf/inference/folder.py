@@ -110,3 +110,7 @@ def open_folder(model: str | os.PathLike, revision: str | None = None) -> Folder
     if not (path / WEIGHTS).is_file():
         raise folder.damaged(f"it has no {WEIGHTS}, and pickled weights are never opened")
     return folder
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

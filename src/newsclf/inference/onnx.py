@@ -1,6 +1,5 @@
 """Exporting a model to ONNX, with a tokenizer that needs only `tokenizers`. An export is checked before it is kept."""
 
-import json
 import os
 import random
 import tempfile
@@ -15,8 +14,9 @@ from tokenizers import Tokenizer
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import load
-from newsclf.inference.folder import CONFIG, Folder
+from newsclf.inference.folder import CONFIG, Folder, write_json
 from newsclf.inference.runtimes import runs_in_torch
+from newsclf.vectors.pretrained import load_model, load_tokenizer
 
 GRAPH = "model.onnx"
 INPUTS = ["input_ids", "attention_mask"]
@@ -67,12 +67,10 @@ def _check_free(out: Path, overwrite: bool) -> None:
 def _write_checked(folder: Folder, out: Path) -> float:
     import onnxruntime
     import torch
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import AutoModelForSequenceClassification
 
-    model = AutoModelForSequenceClassification.from_pretrained(
-        folder.path, trust_remote_code=False, use_safetensors=True, dtype=torch.float32, attn_implementation="eager"
-    )
-    tokenizer = AutoTokenizer.from_pretrained(folder.path, trust_remote_code=False)
+    model = load_model(AutoModelForSequenceClassification, folder.path, whole=True, plain_attention=True)
+    tokenizer = load_tokenizer(folder.path)
 
     class Logits(torch.nn.Module):
         def __init__(self) -> None:
@@ -121,20 +119,14 @@ def _write_tokenizer(folder: Folder, tokenizer: Any, out: Path) -> Tokenizer:
     plain.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
     plain.enable_truncation(tokenizer.model_max_length)
     plain.save(str(out / "tokenizer.json"), pretty=False)
-    _write_json(
-        out / "tokenizer_config.json", folder.read_json("tokenizer_config.json") | {"model_input_names": INPUTS}
-    )
+    write_json(out / "tokenizer_config.json", folder.read_json("tokenizer_config.json") | {"model_input_names": INPUTS})
     return Tokenizer.from_file(str(out / "tokenizer.json"))
 
 
 def _write_labels(folder: Folder, out: Path) -> None:
     labels = {key: folder.config[key] for key in ("id2label", "label2id", "problem_type")}
     choosing = {key: value for key, value in folder.config["newsclf"].items() if key in ("thresholds", "at_least_one")}
-    _write_json(out / CONFIG, {"exported_by": "newsclf", **labels, **choosing})
-
-
-def _write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_json(out / CONFIG, {"exported_by": "newsclf", **labels, **choosing})
 
 
 def _texts(folder: Folder, lengths: list[int]) -> list[str]:

@@ -9,9 +9,8 @@ from newsclf.inference.compiled import Part
 from newsclf.inference.folder import Folder
 from newsclf.models.parts import Network
 from newsclf.text.ragged import Ragged
-from newsclf.tuned.packed import score_packed
+from newsclf.tuned.packed import score_texts
 
-BATCH_TOKENS = 20_000
 ONE_AT_A_TIME = threading.Lock()  # these kernels use all the cores already, and numba's pool may not be shared
 
 
@@ -23,7 +22,7 @@ def network_part(folder: Folder) -> Part:
     network.eval()
 
     def add_network(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
-        with ONE_AT_A_TIME, torch.inference_mode():
-            scores += torch.cat([score_packed(network, batch) for batch in tokens.blocks(BATCH_TOKENS)]).numpy()
+        with ONE_AT_A_TIME:
+            scores += score_texts(network, tokens)
 
     return Part([add_network], np.zeros(len(folder.config["id2label"]), np.float32))

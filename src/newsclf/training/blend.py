@@ -9,7 +9,7 @@ from newsclf.recipe.kinds import Blend
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.training.calibration import fit_mix
-from newsclf.training.features import feature_matrix, featuriser_arrays, fit_featuriser
+from newsclf.training.features import featuriser_arrays, fit_featuriser, linear_scores
 from newsclf.training.materials import Materials
 from newsclf.training.networks import fit_network
 from newsclf.training.saving import Fitted
@@ -24,10 +24,8 @@ def fit_blend(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: 
         mix = earlier.details["mix"]
     else:
         validation = materials.examples("validation", network.vocabulary)
-        linear_scores = (
-            feature_matrix(featuriser, validation) @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
-        )
-        shares = fit_mix(np.stack([network.validation_scores, linear_scores]), validation.targets)
+        scores = network.validation_scores, linear_scores(featuriser, arrays, validation)
+        shares = fit_mix(np.stack(scores), validation.targets)
         mix = dict(zip(("network", "ngrams"), shares, strict=True))
     for name in list(network.arrays)[-2:]:  # the last layer's weight and bias
         network.arrays[name] = network.arrays[name] * mix["network"]

@@ -13,7 +13,7 @@ from newsclf.data.targets import targets
 from newsclf.evaluation.card import write_card
 from newsclf.evaluation.metrics import measure
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import METRICS
+from newsclf.inference.folder import METRICS, write_json
 from newsclf.inference.scoring import probability_function
 from newsclf.recipe.kinds import Blend, NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
@@ -21,7 +21,7 @@ from newsclf.training.blend import refit_linear_part
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
 from newsclf.training.materials import Materials
-from newsclf.training.saving import label_settings, write_json
+from newsclf.training.saving import label_settings
 
 SMALL_DATA_ROWS = 20_000
 

@@ -48,6 +48,11 @@ def feature_matrix(featuriser: Featuriser, examples: Examples) -> sparse.csr_mat
     return sparse.csr_matrix(tuple(rows), shape=(len(examples.texts), featuriser.width))
 
 
+def linear_scores(featuriser: Featuriser, arrays: dict[str, np.ndarray], examples: Examples) -> np.ndarray:
+    """[row, label] scores of a linear model that is not saved yet."""
+    return feature_matrix(featuriser, examples) @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
+
+
 def featuriser_arrays(featuriser: Featuriser) -> dict[str, np.ndarray]:
     return {"ngrams.keys": featuriser.keys, "ngrams.idf": featuriser.idf}
 

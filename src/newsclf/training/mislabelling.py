@@ -14,7 +14,7 @@ from newsclf.recipe.kinds import WeightedSvm
 from newsclf.recipe.schema import Recipe
 from newsclf.text.ragged import concatenate
 from newsclf.training.calibration import fit_calibration
-from newsclf.training.features import feature_matrix, fit_featuriser
+from newsclf.training.features import fit_featuriser, linear_scores
 from newsclf.training.materials import Examples, Materials
 from newsclf.training.weighted_svm import fit_weighted_svm
 
@@ -51,8 +51,7 @@ def out_of_fold_probabilities(recipe: Recipe, corpus: Corpus, truth: np.ndarray,
             with suppress(NewsclfError):  # in a tiny file, a fold may have no words to learn from
                 weights = train.class_weights(recipe.training.class_weights)
                 featuriser, arrays = fit_weighted_svm(spec, fit_featuriser(spec, train), train, weights, recipe.seed)
-                found = feature_matrix(featuriser, held) @ arrays["ngrams.embedding.weight"] + arrays["ngrams.bias"]
-                scores[fold.positions["validation"]] = found
+                scores[fold.positions["validation"]] = linear_scores(featuriser, arrays, held)
             advance(1)
     calibration = fit_calibration(scores, np.ones(len(truth)), [0.0], answers)
     logits = scores * calibration["scale"] + calibration["shift"]

@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import set_seed
 
-from newsclf.inference.torch_network import BATCH_TOKENS
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
@@ -24,7 +23,7 @@ from newsclf.training.batches import Batch, Rows, padded_ids
 from newsclf.training.materials import Examples, Materials
 from newsclf.training.saving import Fitted
 from newsclf.training.trainer import ClassifierTrainer, Forward, training_arguments
-from newsclf.tuned.packed import score_packed
+from newsclf.tuned.packed import score_packed, score_texts
 from newsclf.tuned.products import has_fast_bfloat16
 
 SENTENCE_ENDS = ".!?。।؟።"
@@ -67,10 +66,7 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     )
     fitted = Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
     if isinstance(spec, Blend) and "validation" in examples:
-        network = model.network.cpu().eval()
-        with torch.inference_mode():
-            blocks = [score_packed(network, block) for block in examples["validation"].tokens.blocks(BATCH_TOKENS)]
-        fitted.validation_scores = torch.cat(blocks).numpy()
+        fitted.validation_scores = score_texts(model.network.cpu().eval(), examples["validation"].tokens)
     return fitted
 
 

@@ -1,6 +1,5 @@
 """Writing a model folder. Everything in it is safe to publish."""
 
-import json
 import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -80,7 +79,3 @@ class Fitted:
         ).save_pretrained(folder)
         # Saved again without the special tokens that transformers adds, so a typed "[PAD]" is text to every reader.
         (folder / "tokenizer.json").write_text(vocabulary.tokenizer.to_str(), encoding="utf-8")
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -17,6 +17,8 @@ from newsclf.text.ragged import Ragged, offsets_of
 from newsclf.tuned.convolution import conv_relu_max
 from newsclf.tuned.recurrence import recurrent_states
 
+BATCH_TOKENS = 20_000
+
 
 def use_torch_thread_count() -> None:
     """The kernels use as many threads as torch. Starting numba's pool resets OpenMP's count, so put it back."""
@@ -34,6 +36,12 @@ def score_packed(network: Network, tokens: Ragged, dtype: torch.dtype = torch.fl
     rows = functional.embedding(torch.from_numpy(distinct), network.embedding.weight, sparse=True)
     words = Packed(rows, torch.from_numpy(index), tokens.offsets - tokens.offsets[0], dtype)
     return network.score(words, torch.from_numpy(ids))  # type: ignore[arg-type]
+
+
+def score_texts(network: Network, tokens: Ragged) -> np.ndarray:
+    """Scores for any number of texts, a batch at a time and without gradients."""
+    with torch.inference_mode():
+        return torch.cat([score_packed(network, batch) for batch in tokens.blocks(BATCH_TOKENS)]).numpy()
 
 
 @dataclass(frozen=True)

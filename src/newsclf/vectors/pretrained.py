@@ -28,7 +28,15 @@ def load_tokenizer(folder: Path) -> Any:
         return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
-def load_model(auto_class: Any, folder: Path, *, whole: bool, dropout: float = 0, labels: int | None = None) -> Any:
+def load_model(
+    auto_class: Any,
+    folder: Path,
+    *,
+    whole: bool,
+    dropout: float = 0,
+    labels: int | None = None,
+    plain_attention: bool = False,
+) -> Any:
     """A float32 model. Unless it must be `whole`, layers that the folder lacks start at random."""
     import torch
     from transformers import AutoConfig
@@ -37,7 +45,7 @@ def load_model(auto_class: Any, folder: Path, *, whole: bool, dropout: float = 0
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # These settings can name a Hub repo of kernels, which transformers would download and run.
         # On a CPU, plain attention is the faster one: twice as fast for training in bfloat16.
-        config._attn_implementation = "eager" if best_device().type == "cpu" else None
+        config._attn_implementation = "eager" if plain_attention or best_device().type == "cpu" else None
         config._experts_implementation = None
         if hasattr(config, "quantization_config"):
             raise ValueError("its weights are quantised")
