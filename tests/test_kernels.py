@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.svm import LinearSVC
+from transformers import BertConfig, BertForSequenceClassification
 
 from newsclf.kernels.rows import update_rows
 from newsclf.models.parts import Network, Ngrams
@@ -20,6 +21,7 @@ from newsclf.training.features import feature_matrix, fit_featuriser
 from newsclf.training.materials import Examples
 from newsclf.training.optimizer import update_rows_in_torch
 from newsclf.training.weighted_svm import fit_one_against_rest
+from newsclf.tuned.bert import score_bert
 from newsclf.tuned.packed import score_packed
 
 VOCABULARY = 60
@@ -139,3 +141,14 @@ def test_our_svm_solver_finds_liblinears_weights():
     ours = fit_one_against_rest(rows, 300, 5, lambda labels: (classes[:, None] == labels, 0.1), seed=0)
     theirs = LinearSVC(C=0.1, tol=1e-6).fit(matrix, classes)
     assert ours == pytest.approx(np.vstack([theirs.coef_.T, theirs.intercept_]), abs=0.04)
+
+
+@settings(max_examples=15)
+@given(rows=st.lists(st.lists(st.integers(1, VOCABULARY - 1), min_size=1, max_size=150), min_size=1, max_size=12))
+def test_the_tuned_bert_gives_the_stock_models_outputs_and_gradients(rows):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 20}
+    model = BertForSequenceClassification(BertConfig(vocab_size=VOCABULARY, initializer_range=0.3, **sizes)).eval()
+    stock = outputs_and_gradients(model, lambda copied: copied(padded(rows), padded(rows) != 0).logits)
+    tuned = outputs_and_gradients(model, lambda copied: score_bert(copied, ragged(rows), torch.float32))
+    torch.testing.assert_close(tuned, stock, atol=2e-4, rtol=1e-3)

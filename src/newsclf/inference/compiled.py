@@ -1,6 +1,7 @@
 """Scoring without torch: n-gram models, and networks whose first layer folds into a table with a row for each token."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,9 @@ import numpy as np
 from newsclf.inference.folder import Folder
 from newsclf.kernels.convolution import WIDE, add_conv_scores
 from newsclf.kernels.memory import for_lookups
-from newsclf.kernels.ngrams import add_linear_scores
 from newsclf.kernels.rows import add_mean_rows, max_rows
 from newsclf.kernels.simd import NARROW
-from newsclf.text.features import STATISTICS, Featuriser, text_statistics
+from newsclf.text.features import STATISTICS, Featuriser
 from newsclf.text.ragged import Ragged
 
 Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
@@ -48,16 +48,8 @@ def ngram_part(folder: Folder) -> Part:
     featurise = open_featuriser(folder)
     bias = folder.array("ngrams.bias", None)
     weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
-    table = for_lookups(_widened(np.pad(weights, ((0, 1), (0, 0))), NARROW))
-
-    def add_ngrams(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
-        add_linear_scores(tokens.values, tokens.offsets, table, scores, *featurise.kernel_arguments())
-        if featurise.settings["statistics"]:
-            scores += text_statistics(texts) @ weights[-STATISTICS:]
-
-    return _part(
-        folder, [add_ngrams], bias, _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
-    )
+    layers = _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
+    return _part(folder, [replace(featurise, weights=weights).add_scores], bias, layers)
 
 
 def folded_part(folder: Folder) -> Part:

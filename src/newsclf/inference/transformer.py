@@ -2,14 +2,17 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
 from newsclf.text.evidence import token_evidence
-from newsclf.text.ragged import Ragged
-from newsclf.tuned.products import has_fast_bfloat16
+from newsclf.text.ragged import Ragged, concatenate, offsets_of
+from newsclf.tuned.bert import is_plain_bert, score_bert
+from newsclf.tuned.products import has_fast_bfloat16, rounded_length
 from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer
 
 BATCH_TOKENS = 1024
@@ -27,33 +30,49 @@ class TransformerScorer:
         self.device = best_device()
         self.low_precision = prefers_bfloat16(self.device)
         self.model.to(self.device).eval()
+        self.tuned = self.device.type == "cpu" and is_plain_bert(self.model)
         if self.low_precision:  # once, rather than at every call; sums and norms stay float32
             *inner, last = (module for module in self.model.modules() if isinstance(module, torch.nn.Linear))
-            for module in inner:
+            for module in inner[: -1 if self.tuned else None]:  # the tuned path keeps BERT's pooler exact
                 module.to(torch.bfloat16)
             exact = torch.autocast(self.device.type, enabled=False)(last.forward)  # bfloat16 logits are too coarse
             last.forward = lambda values: exact(values.float())  # type: ignore[assignment,method-assign]
         self.lock = threading.Lock()  # torch uses all the cores already
 
     def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        limit = self.tokenizer.model_max_length if self.tokenizer.model_max_length < 1e6 else LONGEST_INPUT
-        scores = np.zeros((len(texts), self.model.config.num_labels), np.float32)
-        with self.lock, torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.low_precision):
-            rows = self.tokenizer(texts.strings(), truncation=True, max_length=limit).input_ids
-            waiting = np.argsort([-len(row) for row in rows], kind="stable")
-            while len(waiting):
-                length = rounded_length(len(rows[waiting[0]]), limit)
-                batch, waiting = np.split(waiting, [max(1, BATCH_TOKENS // length)])
-                ids = {"input_ids": [rows[row] for row in batch]}
-                inputs = self.tokenizer.pad(ids, padding="max_length", max_length=length, return_tensors="pt")
-                scores[batch] = self.model(**inputs.to(self.device)).logits.float().cpu().numpy()
-        return scores, np.array([self.evidence[row].max(initial=0) for row in rows], np.float32)
+        with self.lock, torch.inference_mode():
+            tokens, _ = encode(self.tokenizer, texts)
+            order = np.argsort(-tokens.lengths, kind="stable")
+            scores = [self._logits(batch).float().cpu() for batch in tokens.take(order).blocks(BATCH_TOKENS)]
+        evidence = np.array([self.evidence[row].max(initial=0) for row in tokens], np.float32)
+        return torch.cat(scores).numpy()[order.argsort()], evidence
+
+    def _logits(self, tokens: Ragged) -> Tensor:
+        tokens = concatenate([tokens])
+        if self.tuned:
+            return score_bert(self.model, tokens, torch.bfloat16 if self.low_precision else torch.float32)
+        with torch.autocast(self.device.type, torch.bfloat16, self.low_precision):
+            return stock_logits(self.model, self.tokenizer, tokens)
 
 
-def rounded_length(length: int, limit: int) -> int:
-    """A bfloat16 product compiles a routine for each new shape, so lengths are padded to a few."""
-    step = max(4, 1 << max(0, length.bit_length() - 4))
-    return min(max(1, length) + -max(1, length) % step, limit)
+def encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
+    """The ids, and how many texts were cut."""
+    encoded = tokenizer(texts.strings(), truncation=True, max_length=_limit(tokenizer), return_attention_mask=False)
+    rows = [row or [tokenizer.pad_token_id] for row in encoded.input_ids]  # not every tokenizer adds [CLS]
+    cut = sum(bool(encoding.overflowing) for encoding in encoded.encodings or ())
+    return Ragged(np.concatenate(rows, dtype=np.int32), offsets_of([*map(len, rows)])), cut
+
+
+def stock_logits(model: Any, tokenizer: Any, tokens: Ragged) -> Tensor:
+    mask = np.arange(min(rounded_length(int(tokens.lengths.max())), _limit(tokenizer))) < tokens.lengths[:, None]
+    ids = np.full(mask.shape, tokenizer.pad_token_id)
+    ids[mask] = tokens.values
+    ids, mask = (torch.from_numpy(array).long().to(model.device) for array in (ids, mask))  # type: ignore[assignment,misc]
+    return model(input_ids=ids, attention_mask=mask).logits
+
+
+def _limit(tokenizer: Any) -> int:
+    return tokenizer.model_max_length if tokenizer.model_max_length < 1e6 else LONGEST_INPUT
 
 
 def prefers_bfloat16(device: torch.device) -> bool:

@@ -1,22 +1,36 @@
 """How kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Reordering sums lets loops vectorise. NaN and infinity keep their meaning, so a diverged run still shows.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
+class _QuickCache(FunctionCache):
+    """numba readies its whole compiler, and imports SciPy, before it loads cached code, which needs only the runtime."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code for the next process."""
-    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", **options)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return compiled
+    compiled = numba.njit(function, **{"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"} | options)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        compiled._cache = (FunctionCache if options.get("parallel") else _QuickCache)(function)
     return compiled
+
+
+def holding_the_gil(function: Callable[..., Any]) -> Any:
+    """A kernel that reads Python objects."""
+    return kernel(function, nogil=False)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -5,173 +5,137 @@ The loops over a text's n-grams have no branch that depends on the data, so the 
 
 import numpy as np
 
-from newsclf.kernels.hashing import ABSENT, scatter, slot_of, table_size
 from newsclf.kernels.jit import borrowing, inlined, kernel
 from newsclf.kernels.perfect_hash import row_of
 from newsclf.kernels.rows import add_rows
-from newsclf.kernels.scanning import UNKNOWN_ID, longest_row
-from newsclf.kernels.simd import prefetch
+from newsclf.kernels.scanning import longest_row
+from newsclf.kernels.simd import load_eight, prefetch
 
 NGRAM_BASE = 2_097_143
 COUNTS, MULTI_HOT, TFIDF, SUBLINEAR_TFIDF = range(4)
 WEIGHTING_NAMES = ("counts", "multi_hot", "tfidf", "sublinear_tfidf")
-SUBLINEAR = np.append(0, 1 + np.log(np.arange(1, 256))).astype(np.float32)
 
-# (shortest, longest, weighting, each token's column, pilots, table, idf, a zero count for each column)
-Features = tuple[int, int, int, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+# A record is a float32 row with all that scoring needs of an n-gram, so that one cache miss fetches it: the bits of
+# its key, its idf, the bits of its column, then any weights. Token ids number the first records, and a perfect hash
+# the others. Record 0 is blank.
+IDF, COLUMN, WEIGHTS = 2, 3, 4
+# (shortest, longest, weighting, how many records are tokens', pilots, records, term frequencies, zero counts)
+Features = tuple[int, int, int, int, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+ONE, TWO, THREE, FOUR = np.arange(1, 5, dtype=np.uint64)  # unsigned indices spare numba its check for negative ones
 
 
-@borrowing
-def _count_text(ids: np.ndarray, shortest: int, longest: int, text: int, table: np.ndarray, keys: np.ndarray) -> int:
-    """Count one text's n-grams of known tokens, and return how many were new to the table."""
-    found = new = 0
-    for start in range(len(ids)):
-        key = 0
-        for position in range(start, min(start + longest, len(ids))):
-            if ids[position] <= UNKNOWN_ID:
-                break
-            keys[found] = key = key * NGRAM_BASE + ids[position]
-            prefetch(table, (scatter(key) & np.uint64(len(table) - 1)) * np.uint64(4))
-            found += position - start + 1 >= shortest
-    for key in keys[:found]:
-        slot = slot_of(table, key)
-        new += table[slot, 1] == ABSENT
-        table[slot, 2] = max(table[slot, 2], 0) + (table[slot, 3] != text)
-        table[slot, 0], table[slot, 1], table[slot, 3] = key, max(table[slot, 1], 0) + 1, text
-    return new
+@kernel
+def term_frequencies(weighting: int, highest: int) -> np.ndarray:
+    """The value of each count, up to the highest."""
+    frequencies = np.zeros(highest + 1, np.float32)
+    for count in range(1, highest + 1):
+        frequencies[count] = 1 if weighting == MULTI_HOT else 1 + np.log(count) if weighting > TFIDF else count
+    return frequencies
 
 
 @borrowing
-def _count_while_room(
-    ids: np.ndarray,
-    offsets: np.ndarray,
-    sizes: tuple[int, int],
-    table: np.ndarray,
-    keys: np.ndarray,
-    done: tuple[int, int],
-) -> tuple[int, int]:
-    text, entries = done
-    while text < len(offsets) - 1 and 3 * (entries + len(keys)) <= 2 * len(table):
-        entries += _count_text(ids[offsets[text] : offsets[text + 1]], sizes[0], sizes[1], text, table, keys)
-        text += 1
-    return text, entries
+def _find_records(ids: np.ndarray, features: Features, keys: np.ndarray, rows: np.ndarray) -> tuple[int, int]:
+    """Write each n-gram's key, and the only record that can be its own. Returns which of them the model reads."""
+    shortest, longest, _, tokens, pilots, records, _, counts = features
+    for position in range(np.uint64(len(ids))):
+        keys[position], rows[position] = ids[position], min(ids[position], tokens - 1)
+    first, last = 0, len(ids)
+    start = 0 if shortest == 1 else last
+    for size in range(2, min(longest, len(ids)) + 1):
+        ends, shorter, longer, found = ids[size - 1 :], keys[first:], keys[last:], rows[last:]
+        for position in range(np.uint64(len(ends))):
+            longer[position] = key = shorter[position] * NGRAM_BASE + ends[position]
+            found[position] = row = row_of(pilots, len(records) - tokens, key) + np.uint64(tokens)
+            prefetch(records, row * np.uint64(records.shape[1]))
+            prefetch(counts, row)
+        first, last = last, last + len(ends)
+        start = start if size >= shortest else last
+    while (last - start) % 4:
+        keys[last], rows[last], last = -1, 0, last + 1
+    return start, last
+
+
+@inlined
+def _count(
+    at: np.uint64, row: np.uint64, keys: np.ndarray, rows: np.ndarray, records: np.ndarray, counts: np.ndarray
+) -> None:
+    known = np.uint32(np.int64(load_eight(records, row * np.uint64(records.shape[1]))) == keys[at])
+    keys[at] = count = counts[row]
+    counts[row], rows[at] = count + known, row * known
 
 
 @borrowing
-def _move_rows(old: np.ndarray, table: np.ndarray) -> None:
-    for row in range(len(old)):
-        if old[row, 1] != ABSENT:
-            slot = slot_of(table, old[row, 0])
-            for column in range(4):
-                table[slot, column] = old[row, column]
+def _weigh(
+    keys: np.ndarray, rows: np.ndarray, features: Features, frequencies: np.ndarray, values: np.ndarray
+) -> float:
+    """Count the n-grams, write what each adds to its feature's value, and return what to scale the values by.
 
-
-def count_ngrams(ids: np.ndarray, offsets: np.ndarray, shortest: int, longest: int) -> np.ndarray:
-    """A row for each distinct n-gram: its key, its count, and the number of texts that hold it."""
-    keys = np.empty(int(np.diff(offsets).max(initial=0)) * (longest - shortest + 1) + 1, np.int64)
-    table, done = np.zeros((0, 4), np.int64), (0, 0)  # its last column is the last text that held the n-gram
-    expected = min(int(offsets[-1] - offsets[0]) // 4 if longest > 1 else 0, 1 << 20)
-    while done[0] < len(offsets) - 1:
-        size = max(2 * len(table), table_size.py_func(max(expected, len(keys))))
-        old, table = table, np.full((size, 4), ABSENT, np.int64)
-        _move_rows(old, table)
-        done = _count_while_room(ids, offsets, (shortest, longest), table, keys, done)
-    return table.compress(table[:, 1] != ABSENT, 0)[:, :3]
-
-
-@borrowing
-def _find_columns(
-    ids: np.ndarray, features: Features, weights: np.ndarray, scratch: np.ndarray, columns: np.ndarray
-) -> int:
-    """Write the column of each of a text's n-grams, in whole groups of four, and return how many that makes.
-
-    An unknown n-gram gets the spare last column, whose idf is 0. The rows of `weights` are prefetched.
+    The rows of those that the model lacks become 0. The keys are spent, and the caller clears the counts.
     """
-    shortest, longest, _, token_columns, pilots, table, idf, counts = features
-    keys, rows, spare, found = scratch[0], scratch[1], len(idf) - 1, len(ids) * (shortest == 1)
-    for position in range(len(ids)):
-        keys[position] = ids[position]
-        columns[position] = token_columns[min(np.uint64(ids[position]), np.uint64(len(token_columns) - 1))]
-    for size in range(2, longest + 1):
-        ends, written = ids[size - 1 :], columns[found:]
-        for position in range(len(ends)):
-            keys[position] = key = keys[position] * NGRAM_BASE + ends[position]
-            rows[position] = row = row_of(pilots, len(table), key)
-            prefetch(table, np.uint64(2) * row)
-        for position in range(len(ends) if size >= shortest else 0):
-            row = np.uint64(rows[position])
-            missing = -np.int64(table[row, 0] != keys[position])
-            written[position] = column = min(np.uint64(table[row, 1] | missing), np.uint64(spare))
-            prefetch(counts, column)
-            prefetch(idf, column)
-            prefetch(weights, column * np.uint64(weights.shape[1]))
-        found += len(ends) if size >= shortest else 0
-    while found % 4:
-        columns[found], found = spare, found + 1
-    return found
-
-
-@borrowing
-def _weigh(columns: np.ndarray, features: Features, values: np.ndarray) -> float:
-    """Write a value for the first of each column, and 0 for its repeats. Returns what to scale them all by."""
-    weighting, idf, counts = features[2], features[6], features[7]
-    # Four columns are read before any count is written: some CPUs hold a load until earlier stores know their address.
-    for at in range(np.uint64(len(columns) // 4)):
-        group = columns[4 * np.int64(at) :]
-        for column in (group[0], group[1], group[2], group[3]):
-            counts[column] += 1
-    counts[-1] = 0  # the spare column's
-    for at in range(np.uint64(len(columns) // 4)):
-        group, written = columns[4 * np.int64(at) :], values[4 * np.int64(at) :]
-        for member, column in enumerate((group[0], group[1], group[2], group[3])):
-            written[member], counts[column] = counts[column], 0
+    weighting, records, counts = features[2], features[5], features[7]
+    for group in range(np.uint64(len(rows) // 4)):
+        # Four rows are read before any count is written: some CPUs hold a load until earlier stores know their address.
+        at = group * FOUR
+        first, second, third, fourth = rows[at], rows[at + ONE], rows[at + TWO], rows[at + THREE]
+        _count(at, first, keys, rows, records, counts)
+        _count(at + ONE, second, keys, rows, records, counts)
+        _count(at + TWO, third, keys, rows, records, counts)
+        _count(at + THREE, fourth, keys, rows, records, counts)
     squares = np.float32(0)
-    for entry in range(len(columns)):
-        value = min(values[entry], np.float32(1)) if weighting == MULTI_HOT else values[entry]
-        if weighting == SUBLINEAR_TFIDF:
-            value = SUBLINEAR[np.uint32(value)] if value < len(SUBLINEAR) else np.float32(1) + np.log(value)
-        values[entry] = value = value * idf[columns[entry]]
-        squares += value * value
+    for at in range(np.uint64(len(rows))):
+        idf, count = records[rows[at], IDF], np.uint64(keys[at])
+        before, after = frequencies[count] * idf, frequencies[count + ONE] * idf
+        values[at] = after - before
+        squares += (after - before) * (after + before)
     return np.float32(1) / np.sqrt(squares) if weighting >= TFIDF and squares > 0 else np.float32(1)
 
 
 @inlined
-def _room(offsets: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    longest = longest_row(offsets)
-    most = longest * (features[1] - features[0] + 1) + 4
-    return np.empty((2, longest), np.int64), np.empty(most, np.uint32), np.empty(most, np.float32)
+def _room(offsets: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    most = longest_row(offsets) * features[1] + 4
+    frequencies = features[6] if most < len(features[6]) else term_frequencies(features[2], most)
+    return np.empty(most, np.int64), np.empty(most, np.uint32), np.empty(most, np.float32), frequencies
+
+
+@borrowing
+def _featurise_texts(ids: np.ndarray, offsets: np.ndarray, features: Features, room: tuple, matrix: tuple) -> None:
+    (keys, rows, values, frequencies), (all_values, all_columns, ends) = room, matrix
+    records, counts, end = features[5], features[7], np.uint64(0)
+    for text in range(len(offsets) - 1):
+        start, last = _find_records(ids[offsets[text] : offsets[text + 1]], features, keys, rows)
+        found = rows[start:last]
+        scale = _weigh(keys[start:last], found, features, frequencies, values)
+        for entry, row in enumerate(found):  # an n-gram's first entry takes its whole value
+            values[entry], counts[row] = frequencies[counts[row]] * records[row, IDF] * scale, 0
+            keys[entry] = load_eight(records, row * np.uint64(records.shape[1]) + np.uint64(IDF)) >> np.uint64(32)
+        for entry in range(len(found)):
+            all_values[end], all_columns[end] = values[entry], keys[entry]
+            end += np.uint64(values[entry] != 0)
+        ends[text + 1] = end
 
 
 @kernel
 def featurise(ids: np.ndarray, offsets: np.ndarray, *features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The (values, columns, row offsets) of a sparse matrix."""
-    all_columns = np.empty((offsets[-1] - offsets[0]) * (features[1] - features[0] + 1) + 1, np.int32)
-    all_values, rows = np.empty(len(all_columns), np.float32), np.zeros(len(offsets), np.int64)
-    (scratch, columns, values), no_weights = _room(offsets, features), np.empty((1, 0), np.float32)
-    end = np.uint64(0)
-    for text in range(len(offsets) - 1):
-        count = _find_columns(ids[offsets[text] : offsets[text + 1]], features, no_weights, scratch, columns)
-        scale = _weigh(columns[:count], features, values)
-        for entry in range(count):
-            all_columns[end], all_values[end] = columns[entry], values[entry] * scale
-            end += np.uint64(values[entry] != 0)
-        rows[text + 1] = end
-    return all_values[: rows[-1]], all_columns[: rows[-1]], rows
+    most = (offsets[-1] - offsets[0]) * (features[1] - features[0] + 1) + 1
+    values, columns, ends = np.empty(most, np.float32), np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
+    _featurise_texts(ids, offsets, features, _room(offsets, features), (values, columns, ends))
+    return values[: ends[-1]], columns[: ends[-1]], ends
 
 
 @borrowing
-def _score_texts(
-    ids: np.ndarray, offsets: np.ndarray, features: Features, weights: np.ndarray, room: tuple, scores: np.ndarray
-) -> None:
-    scratch, columns, values = room
+def _score_texts(ids: np.ndarray, offsets: np.ndarray, features: Features, room: tuple, scores: np.ndarray) -> None:
+    (keys, rows, values, frequencies), records, counts = room, features[5], features[7]
     for text in range(len(offsets) - 1):
-        count = _find_columns(ids[offsets[text] : offsets[text + 1]], features, weights, scratch, columns)
-        add_rows(weights, columns[:count], values, _weigh(columns[:count], features, values), scores[text])
+        start, last = _find_records(ids[offsets[text] : offsets[text + 1]], features, keys, rows)
+        found = rows[start:last]
+        scale = _weigh(keys[start:last], found, features, frequencies, values)
+        add_rows(records, WEIGHTS, found, values, scale, scores[text])
+        for entry in range(np.uint64(len(found))):
+            counts[found[entry]] = 0
 
 
 @kernel
-def add_linear_scores(
-    ids: np.ndarray, offsets: np.ndarray, weights: np.ndarray, scores: np.ndarray, *features: Features
-) -> None:
-    """`scores += featurise(...) @ weights`, without the matrix. `weights` has a row for the spare column too."""
-    _score_texts(ids, offsets, features, weights, _room(offsets, features), scores)
+def add_linear_scores(ids: np.ndarray, offsets: np.ndarray, scores: np.ndarray, *features: Features) -> None:
+    """`scores += featurise(...) @ weights`, without the matrix."""
+    _score_texts(ids, offsets, features, _room(offsets, features), scores)

@@ -10,10 +10,12 @@ ONE = np.float32(1)
 
 
 @borrowing
-def add_rows(table: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, scale: float, result: np.ndarray) -> None:
-    """Add the sum of some table rows, each times its weight if given, times `scale`, to `result`."""
+def add_rows(
+    table: np.ndarray, skip: int, rows: np.ndarray, weights: np.ndarray | None, scale: float, result: np.ndarray
+) -> None:
+    """Add the sum of some table rows from column `skip` on, each times its weight if given, times `scale`."""
     size = table.shape[1]
-    for column in range(0, size, NARROW):
+    for column in range(skip, size, NARROW):
         even = odd = load_narrow(table, column) * 0  # two sums, so that each addition need not wait for the last
         for entry in range(np.uint64(len(rows) // 2)):
             first, second = np.uint64(2) * entry, np.uint64(2) * entry + np.uint64(1)
@@ -21,15 +23,15 @@ def add_rows(table: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, sc
             odd += load_narrow(table, rows[second] * size + column) * (ONE if weights is None else weights[second])
         if len(rows) % 2:
             even += load_narrow(table, rows[-1] * size + column) * (ONE if weights is None else weights[len(rows) - 1])
-        for lane in range(min(NARROW, len(result) - column)):
-            result[column + lane] += lane_of(even + odd, lane) * scale
+        for lane in range(min(NARROW, len(result) + skip - column)):
+            result[column - skip + lane] += lane_of(even + odd, lane) * scale
 
 
 @borrowing
 def add_mean_rows(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
     for text in range(len(offsets) - 1):
         rows = ids[offsets[text] : offsets[text + 1]]
-        add_rows(table, rows, None, np.float32(1 / max(1, len(rows))), result[text])
+        add_rows(table, 0, rows, None, np.float32(1 / max(1, len(rows))), result[text])
 
 
 @kernel

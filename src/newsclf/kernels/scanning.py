@@ -1,4 +1,4 @@
-"""WordPiece over UTF-8 bytes. Plain ASCII is tokenised here; anything unusual is cut out for `tokenizers`.
+"""WordPiece over UTF-8 bytes. Plain ASCII is tokenised here; anything unusual is cut out as a span.
 
 A cut is made only where no cleaning rule can reach across: at white space and punctuation, outside markup.
 Each text takes three passes. The first finds where tokens start, 64 bytes at a time. The second looks them up, with
@@ -8,23 +8,18 @@ no branch that depends on the text. The third deals with the few that were not f
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from newsclf.kernels.hashing import ABSENT, GOLDEN, find, scatter
+from newsclf.kernels.hashing import ABSENT, scatter
 from newsclf.kernels.jit import borrowing, inlined, kernel
+from newsclf.kernels.lexicon import LONGEST_WORD, LOW_BYTES, SLACK, UNKNOWN_ID, add_word, find_verbatim, stirred
 from newsclf.kernels.simd import LANES, filled, greater_bits, load, load_eight, prefetch, store
 
 # What a byte is. A byte of a word is given as its normalised value, "0" to "z"; other punctuation as itself + MARK.
 SPACE, OPENER, ENTITY_END, UNUSUAL = range(4)
 FIRST_OF_WORD, MARK = 0x30, 0x80
-UNKNOWN_ID = 1
 PLACEHOLDER = ABSENT
 NO_TOKEN = 0  # the value of an entry that cleans to nothing
-LONGEST_WORD = 100
 WORDS_AS_SPANS = -1  # given as the longest piece, to count words: each one not in the table becomes a span
-SLACK = 2 * LANES  # a buffer's spare bytes, since many are read at a time
-# Added to a string's key, to keep the three kinds of entry apart.
-WORD, CONTINUATION, VERBATIM = 0, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 EACH_BYTE = np.uint64(0x0101010101010101)
-LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 @inlined
@@ -33,29 +28,6 @@ def longest_row(offsets: np.ndarray) -> int:
     for row in range(len(offsets) - 1):
         longest = max(longest, offsets[row + 1] - offsets[row])
     return longest
-
-
-@inlined
-def _stirred(key: np.uint64) -> np.uint64:
-    key *= GOLDEN
-    return (key ^ (key >> np.uint64(32))) * GOLDEN
-
-
-@borrowing
-def _key(buffer: np.ndarray, start: int, end: int) -> int:
-    """The first eight bytes as a number, plus the stirred key of the rest."""
-    key = np.uint64(0)
-    for at in range(start + (end - start - 1) // 8 * 8, start - 1, -8):
-        key = (load_eight(buffer, at) & LOW_BYTES[min(8, end - at)]) + _stirred(key)
-    return np.int64(key)
-
-
-@kernel
-def keys_of(padded: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(offsets) - 1, np.int64)
-    for entry in range(len(keys)):
-        keys[entry] = _key(padded, offsets[entry], offsets[entry + 1])
-    return keys
 
 
 @inlined
@@ -79,15 +51,16 @@ def _look_up(text: np.ndarray, kinds: np.ndarray, table: np.ndarray, room: tuple
         clean[at] = kinds[text[at]]
     store(clean, len(text), filled(clean, SPACE))
     store(clean, len(text) + LANES, filled(clean, SPACE))
-    count, joins, one, lanes = np.uint64(0), np.uint64(0), np.uint64(1), np.uint64(LANES)
+    count, one, lanes = np.uint64(0), np.uint64(1), np.uint64(LANES)
+    word_goes_on = span_goes_on = np.uint64(0)
     for block in range(0, len(text), 2 * LANES):
         low, high = load(clean, block), load(clean, block + LANES)
         in_word = greater_bits(low, FIRST_OF_WORD - 1) | greater_bits(high, FIRST_OF_WORD - 1) << lanes
         marks = greater_bits(SPACE, low) | greater_bits(SPACE, high) << lanes  # negative, as signed bytes
-        starting = (greater_bits(low, SPACE) | greater_bits(high, SPACE) << lanes | marks) & ~(
-            in_word & (in_word << one | joins)
-        )
-        joins = in_word >> np.uint64(63)
+        unusual = (greater_bits(low, UNUSUAL - 1) | greater_bits(high, UNUSUAL - 1) << lanes) & ~in_word
+        inside = in_word & (in_word << one | word_goes_on) | unusual & (unusual << one | span_goes_on)
+        starting = (greater_bits(low, SPACE) | greater_bits(high, SPACE) << lanes | marks) & ~inside
+        word_goes_on, span_goes_on = in_word >> np.uint64(63), unusual >> np.uint64(63)
         while starting:
             starts[count] = block + np.int64(trailing_zeros(starting))
             count, starting = count + one, starting & (starting - one)
@@ -96,7 +69,7 @@ def _look_up(text: np.ndarray, kinds: np.ndarray, table: np.ndarray, room: tuple
         first, second = load_eight(clean, starts[token]), load_eight(clean, starts[token] + 8)
         length = max(_word_bytes(first), np.uint64(1))
         more = _word_bytes(second) * (length >> np.uint64(3))
-        key = np.int64((first & LOW_BYTES[length]) + _stirred(second & LOW_BYTES[more]))
+        key = np.int64((first & LOW_BYTES[length]) + stirred(second & LOW_BYTES[more]))
         found[token] = key if more < 8 else ABSENT  # the key of no entry, since the word may be longer still
         prefetch(table, (scatter(key) & mask) * np.uint64(2))
     for token in range(count):
@@ -165,36 +138,7 @@ def _may_be_entity(text: np.ndarray, start: int, end: int, table: np.ndarray) ->
     for at in range(start, end):
         if text[at] in (35, 38, 60, 61, 62):
             return True
-    return _find_verbatim(text, start, end, table) != ABSENT
-
-
-@borrowing
-def _add_word(clean: np.ndarray, start: int, table: np.ndarray, longest_piece: int, ids: np.ndarray, count: int) -> int:
-    """Append a word's pieces, longest first, or the unknown token if some part has no piece."""
-    end, first = start, count
-    while _in_word(clean[end]):
-        end += 1
-    stop = end if end - start <= LONGEST_WORD else start
-    while start < stop:
-        piece = find(table, _key(clean, start, stop) + (CONTINUATION if count > first else WORD))
-        if piece == ABSENT:
-            stop = stop - 1 if longest_piece else start
-        else:
-            ids[count] = piece
-            count, start, stop = count + 1, stop, min(end, stop + longest_piece)
-    if start < end:
-        ids[first] = UNKNOWN_ID
-        return first + 1
-    return count
-
-
-@borrowing
-def _find_verbatim(text: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
-    """The id of a short stretch that the table holds as it is typed."""
-    key = np.int64(end - start)
-    for at in range(start, min(end, start + 7)):
-        key = key * 256 + text[at]
-    return find(table, key + VERBATIM) if end - start <= 7 else ABSENT
+    return find_verbatim(text, start, end, table) != ABSENT
 
 
 @borrowing
@@ -216,13 +160,15 @@ def _scan_texts(
                 token += 1
                 continue
             start, kind = starts[token], clean[starts[token]]
-            if _in_word(kind) and longest_piece != WORDS_AS_SPANS:
-                count, token = _add_word(clean, start, table, longest_piece, ids, count), token + 1
-                continue
             end = start + 1
             if _in_word(kind):
                 while _in_word(clean[end]):
                     end += 1
+                if longest_piece != WORDS_AS_SPANS:
+                    ids[count], token = UNKNOWN_ID, token + 1
+                    fits = end - start <= LONGEST_WORD
+                    count = add_word(clean, start, end, table, longest_piece, ids, count) if fits else count + 1
+                    continue
             elif kind < MARK and (kind != OPENER or _tag_end(text, start)):
                 end, mark = _span_end(text, clean, start), start
                 start = start if kind == OPENER else _span_start(text, clean, start, cut)
@@ -234,7 +180,7 @@ def _scan_texts(
                 while span_count and spans[span_count - 1, 0] >= offsets[number] + start:
                     span_count -= 1
                 count, cut = found[token], end
-            ids[count] = index = _find_verbatim(text, start, end, table)
+            ids[count] = index = find_verbatim(text, start, end, table)
             count += index != NO_TOKEN
             if index == PLACEHOLDER:
                 spans[span_count, 0], spans[span_count, 1] = offsets[number] + start, offsets[number] + end
@@ -256,42 +202,3 @@ def scan(
     room = np.empty(longest, np.uint8), np.empty(longest, np.int32), np.empty(longest, np.int64), ids, id_offsets, spans
     span_count = _scan_texts(data, offsets, kinds, table, longest_piece, room)
     return ids[: id_offsets[-1]], id_offsets, spans[:span_count]
-
-
-def verbatim_key(span: bytes) -> int:
-    """The table key of a stretch of up to seven bytes."""
-    return int.from_bytes(bytes([len(span)]) + span) + VERBATIM
-
-
-@kernel
-def assemble(
-    ids: np.ndarray, offsets: np.ndarray, fills: np.ndarray, token_map: np.ndarray, max_length: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Fill the placeholders, cut each text at `max_length`, then map ids and drop those that map to 0.
-
-    `fills` holds each placeholder's ids followed by a placeholder. Also returns how many texts were cut.
-    """
-    result = np.empty(len(ids) + len(fills), np.int32)
-    result_offsets = np.zeros(len(offsets), np.int64)
-    count = fill = cut_texts = 0
-    for text in range(len(offsets) - 1):
-        first = count
-        for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            token = ids[at]
-            if token != PLACEHOLDER:
-                result[np.uint64(count)] = token
-                count += 1
-                continue
-            while fills[fill] != PLACEHOLDER:
-                result[count] = fills[fill]
-                count, fill = count + 1, fill + 1
-            fill += 1
-        if count - first > max_length:
-            count, cut_texts = first + max_length, cut_texts + 1
-        if len(token_map):
-            tokens, count = result[first:count], first
-            for token in tokens:
-                result[count] = token_map[token]
-                count += token_map[token] != 0
-        result_offsets[text + 1] = count
-    return result[:count], result_offsets, cut_texts

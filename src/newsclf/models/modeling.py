@@ -13,7 +13,7 @@ from .parts import Network, Ngrams
 from .sequences import compact
 
 
-def classification_loss(
+def row_losses(
     logits: Tensor, labels: Tensor, smoothing: float = 0, weights: Tensor | None = None, soft: Tensor | None = None
 ) -> Tensor:
     """Cross-entropy for class numbers [batch], or binary cross-entropy for indicator rows [batch, labels].
@@ -23,9 +23,9 @@ def classification_loss(
     wanted = labels if soft is None else soft
     if labels.dim() == 1:
         losses = functional.cross_entropy(logits, wanted, label_smoothing=smoothing, reduction="none")
-        return (losses if weights is None else losses * weights[labels]).mean()
+        return losses if weights is None else losses * weights[labels]
     losses = functional.binary_cross_entropy_with_logits(logits, wanted.float(), pos_weight=weights, reduction="none")
-    return losses.sum(1).mean()
+    return losses.sum(1)
 
 
 class NewsclfForSequenceClassification(PreTrainedModel):
@@ -58,7 +58,7 @@ class NewsclfForSequenceClassification(PreTrainedModel):
         if self.config.priors and not self.training:
             priors = torch.tensor(self.config.priors, device=ids.device)
             logits = priors + self.evidence[ids].max(1, keepdim=True).values * (logits - priors)
-        loss = None if labels is None else classification_loss(logits, labels)
+        loss = None if labels is None else row_losses(logits, labels).mean()
         return SequenceClassifierOutput(loss=loss, logits=logits)
 
     def _readable(self, ids: Tensor, attention_mask: Tensor | None) -> Tensor:

@@ -170,10 +170,11 @@ class Transformer(ModelSpec):
     """The encoder that `embeddings.source` names, fine-tuned."""
 
     dropout: Share = 0  # on a CPU it takes nearly as long as the products
+    word_dropout: Share = 0.1
+    skip_easy: bool = True
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
-        "embeddings": {"trainable": False},
-        "training": {"learning_rate": 1e-4, "patience": None, "refit": "auto"},
+        "training": {"learning_rate": 1e-4, "embedding_learning_rate": 4e-4, "patience": None, "refit": "auto"},
     }
 
 

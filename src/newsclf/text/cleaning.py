@@ -1,12 +1,15 @@
 """Cleaning and word splitting, as `tokenizers` parts, so that they are saved with the model.
 
-kernels/scanning.py relies on these rules reaching across white space only inside `<...>`, and never past a `;`.
+kernels/scanning.py relies on these rules reaching across white space only inside `<...>`, and never past a `;`;
+kernels/spans.py on their taking each character alone where there is no markup and no combining mark.
 """
 
 import re
 from typing import TYPE_CHECKING
 
 from tokenizers import Regex, normalizers, pre_tokenizers
+
+from newsclf.kernels.spans import LONGEST_RUN
 
 if TYPE_CHECKING:
     from newsclf.recipe.sections import TokenizerSpec
@@ -67,5 +70,5 @@ def build_word_splitter(spec: "TokenizerSpec") -> pre_tokenizers.PreTokenizer:
     spaced = rf"&&[^\p{{Han}}{UNSPACED}]"
     word = rf"[\p{{L}}{digit}{spaced}][\p{{L}}\p{{M}}{digit}{spaced}]*"
     single = r"[\p{Han}\p{So}]" if spec.drop_punctuation else r"[^\s\p{N}]"
-    run = rf"[{UNSPACED}]{{1,30}}" if spec.kind == "wordpiece" else rf"[{UNSPACED}]\p{{M}}*"
+    run = rf"[{UNSPACED}]{{1,{LONGEST_RUN}}}" if spec.kind == "wordpiece" else rf"[{UNSPACED}]\p{{M}}*"
     return pre_tokenizers.Split(Regex(rf"{word}|{run}|{single}"), "removed", invert=True)

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from newsclf.kernels import ngrams
-from newsclf.kernels.memory import for_lookups
-from newsclf.kernels.perfect_hash import build_perfect_table
+from newsclf.kernels.memory import for_lookups, zeros_for_lookups
+from newsclf.kernels.perfect_hash import place_keys
+from newsclf.kernels.simd import NARROW
 from newsclf.text.ragged import Ragged
 
+TABULATED_COUNTS = 8192  # a longer text makes its own table
 STATISTICS = 4
 STATISTICS_SCALE = 0.05  # keeps their logarithms on the scale of a TF-IDF value
 
@@ -29,6 +31,7 @@ class Featuriser:
     settings: dict[str, Any]  # the config's `ngrams` entry
     keys: np.ndarray
     idf: np.ndarray
+    weights: np.ndarray | None = None  # [column, score], for `add_scores`
 
     @property
     def width(self) -> int:
@@ -36,29 +39,41 @@ class Featuriser:
 
     @cached_property
     def _tables(self) -> tuple[Any, ...]:
-        single = (self.keys > 0) & (self.keys < ngrams.NGRAM_BASE) & (self.settings["range"][0] == 1)
-        token_columns = np.full(
-            self.keys[single].max(initial=0) + 2, len(self.keys), np.uint32
-        )  # later ids share the last
-        token_columns[self.keys[single]] = np.flatnonzero(single)
+        single = (self.keys > 0) & (self.keys < ngrams.NGRAM_BASE)
+        tokens = int(self.keys[single].max(initial=0)) + 2  # later ids share the last record, which is blank
+        pilots, places, place_count = place_keys(self.keys[~single])
+        rows = self.keys.copy()
+        rows[~single] = tokens + places
+        weights = np.zeros((len(rows), 0)) if self.weights is None else self.weights
+        width = ngrams.WEIGHTS + weights.shape[1] + -weights.shape[1] % NARROW
+        records = zeros_for_lookups((tokens + place_count, width), np.float32)
+        records.view(np.int64)[rows, 0], records.view(np.int32)[rows, ngrams.COLUMN] = self.keys, np.arange(len(rows))
+        records[rows, ngrams.IDF] = self.idf
+        records[rows, ngrams.WEIGHTS : ngrams.WEIGHTS + weights.shape[1]] = weights[: len(rows)]
         weighting = ngrams.WEIGHTING_NAMES.index(self.settings["weighting"])
-        tables = token_columns, *build_perfect_table(self.keys), np.append(self.idf, np.float32(0))
-        return *self.settings["range"], weighting, *map(for_lookups, tables)
+        return (
+            *self.settings["range"],
+            weighting,
+            tokens,
+            for_lookups(pilots),
+            records,
+            ngrams.term_frequencies(weighting, TABULATED_COUNTS),
+        )
 
     @cached_property
     def _per_thread(self) -> threading.local:
         return threading.local()
 
-    def kernel_arguments(self) -> tuple[Any, ...]:
+    def _kernel_arguments(self) -> tuple[Any, ...]:
         """`kernels.ngrams.Features`, with this thread's own counts."""
         try:
             return self._per_thread.arguments
         except AttributeError:
-            self._per_thread.arguments = *self._tables, for_lookups(np.zeros(len(self.keys) + 1, np.uint32))
+            self._per_thread.arguments = *self._tables, zeros_for_lookups((len(self._tables[-2]),), np.uint32)
             return self._per_thread.arguments
 
     def __call__(self, texts: Ragged, tokens: Ragged) -> SparseRows:
-        rows = SparseRows(*ngrams.featurise(tokens.values, tokens.offsets, *self.kernel_arguments()))
+        rows = SparseRows(*ngrams.featurise(tokens.values, tokens.offsets, *self._kernel_arguments()))
         if not self.settings["statistics"]:
             return rows
         places = np.repeat(rows.offsets[1:], STATISTICS)
@@ -67,6 +82,13 @@ class Featuriser:
             np.insert(rows.columns, places, np.tile(np.arange(len(self.keys), self.width), len(texts))),
             rows.offsets + STATISTICS * np.arange(len(rows.offsets)),
         )
+
+    def add_scores(self, texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
+        """`scores += features @ weights`."""
+        assert self.weights is not None
+        ngrams.add_linear_scores(tokens.values, tokens.offsets, scores, *self._kernel_arguments())
+        if self.settings["statistics"]:
+            scores += text_statistics(texts) @ self.weights[-STATISTICS:]
 
 
 def text_statistics(texts: Ragged) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from newsclf.errors import NewsclfError
+from newsclf.kernels.strings import utf8_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,21 +59,16 @@ def concatenate(parts: Iterable[Ragged]) -> Ragged:
 
 
 def pack_strings(texts: list[str]) -> Ragged:
-    try:
-        encoded = [text.encode("utf-8", "ignore") for text in texts]  # "ignore" drops lone surrogates
-    except AttributeError:
+    packed = utf8_of(texts)
+    if packed is None:
         return pack_strings([_as_text(text) for text in texts])
-    offsets = (
-        np.array([0, len(encoded[0])])
-        if len(encoded) == 1
-        else offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    )
-    return Ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    packed[0].setflags(write=False)  # as an Arrow column's bytes are, so that one compiled kernel serves both
+    return Ragged(*packed)
 
 
 def _as_text(value: Any) -> str:
     if isinstance(value, str):
-        return value
+        return value.encode(errors="ignore").decode()  # drops lone surrogates
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
     raise NewsclfError(f"Expected texts, but found a value of type {type(value).__name__}. Pass a list of strings.")
@@ -90,5 +86,5 @@ def pack_column(column: Any) -> Ragged:
         array = array.fill_null("")
     _, offsets, data = array.buffers()
     values = np.frombuffer(data or b"", np.uint8)
-    values.flags.writeable = False  # as the bytes of a list are, so that one compiled kernel serves both
+    values.flags.writeable = False
     return Ragged(values, np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset).copy())

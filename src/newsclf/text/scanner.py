@@ -9,28 +9,16 @@ import string
 import numpy as np
 from tokenizers import Tokenizer, models
 
-from newsclf.kernels import scanning
+from newsclf.kernels import lexicon, scanning
 from newsclf.kernels.hashing import build_table
 from newsclf.kernels.memory import for_lookups
+from newsclf.kernels.spans import assemble, fill_spans, survey_spans
+from newsclf.text.characters import describe_character, unlearnt_characters
 from newsclf.text.cleaning import BARE_ENTITIES, TAG
 from newsclf.text.ragged import Ragged, offsets_of, pack_strings
 
 # Stretches of up to seven bytes that the kernel looks up whole. What they become is still asked of the tokenizer.
-COMMON_SPANS = (
-    *BARE_ENTITIES,
-    "#39;",
-    "&#39;",
-    "&quot;",
-    "&amp;",
-    "#36;",
-    "#151;",
-    "<br />",
-    "<br>",
-    "<p>",
-    "</p>",
-    "—",
-    "–",
-)
+COMMON_SPANS = (*BARE_ENTITIES, "#39;", "&#39;", "&quot;", "&amp;", "#36;", "#151;", "<br />", "<br>", "<p>", "</p>")
 CACHED_SPANS = 1 << 16
 LONGEST_CACHED_SPAN = 64
 WHOLE_TAG = re.compile(TAG.encode()).fullmatch
@@ -65,6 +53,7 @@ class Scanner:
             self._strips_tags = not tokenizer.encode("<a href=x>").ids
             self._kinds = byte_kinds(tokenizer)
             self._table, self._longest_piece = self._build_table()
+            self._characters = unlearnt_characters()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
 
     def __call__(self, texts: Ragged) -> Ragged:
@@ -83,14 +72,23 @@ class Scanner:
             if not len(spans) and len(ids) <= self.max_length and self.token_map is NO_IDS:
                 return Ragged(ids, offsets), 0
             if len(spans):
-                data = texts.values.data
-                filled = [
-                    (self._cached_fill if end - start <= LONGEST_CACHED_SPAN else self._fill)(bytes(data[start:end]))
-                    for start, end in spans.tolist()
-                ]
-                fills = np.frombuffer(bytearray().join(filled), np.int32)
-        ids, offsets, cut = scanning.assemble(ids, offsets, fills, self.token_map, self.max_length)
+                fills = self._fills(texts.values, spans)
+        ids, offsets, cut = assemble(ids, offsets, fills, self.token_map, self.max_length)
         return Ragged(ids, offsets), cut
+
+    def _fills(self, data: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        hard, new = survey_spans(data, spans, self._characters)
+        if len(new):
+            for code in set(new.tolist()):
+                self._characters[code] = describe_character(self.tokenizer, chr(code))
+            hard, _ = survey_spans(data, spans, self._characters)
+        view = data.data
+        asked = [
+            (self._cached_fill if end - start <= LONGEST_CACHED_SPAN else self._fill)(bytes(view[start:end]))
+            for start, end in spans[hard].tolist()
+        ]
+        hard_fills = np.frombuffer(b"".join(asked), np.int32)
+        return fill_spans(data, spans, hard, hard_fills, self._characters, self._table, self._longest_piece)
 
     def _fill(self, span: bytes) -> bytes:
         is_tag = self._strips_tags and span.isascii() and WHOLE_TAG(span)  # links are many, and all different
@@ -100,14 +98,14 @@ class Scanner:
     def _build_table(self) -> tuple[np.ndarray, int]:
         """The kernel's table, and the length of the longest piece that continues a word."""
         vocabulary = self.tokenizer.get_vocab()
-        words = [token for token in sorted(vocabulary, key=vocabulary.__getitem__) if token.isascii()]
-        packed = pack_strings([*(word.removeprefix("##") for word in words), " " * scanning.SLACK])
+        words = sorted(vocabulary, key=vocabulary.__getitem__)
+        packed = pack_strings([*(word.removeprefix("##") for word in words), " " * lexicon.SLACK])
         continues = np.array([word.startswith("##") for word in words])
-        keys = scanning.keys_of(packed.values, packed.offsets[:-1]) + continues * scanning.CONTINUATION
+        keys = lexicon.keys_of(packed.values, packed.offsets[:-1]) + continues * lexicon.CONTINUATION
         entries = {}
         for span in (*string.punctuation, *string.digits, *COMMON_SPANS):
             if len(ids := self.tokenizer.encode(span).ids) <= 1:
-                entries[scanning.verbatim_key(span.encode())] = index = ids[0] if ids else scanning.NO_TOKEN
+                entries[lexicon.verbatim_key(span.encode())] = index = ids[0] if ids else scanning.NO_TOKEN
                 if (kind := int(self._kinds[span.encode()[0]])) >= scanning.MARK and len(span) == 1:
                     entries[kind] = index
         # Entries that go in first get the row where the kernel looks first: marks, then the commonest words.

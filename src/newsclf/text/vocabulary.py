@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from newsclf.kernels import scanning
 from newsclf.kernels.hashing import build_table
+from newsclf.kernels.lexicon import LONGEST_WORD
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.cleaning import build_normalizer, build_word_splitter
 from newsclf.text.evidence import token_evidence
@@ -59,7 +60,7 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
     if spec.kind == "char":
         tokenizer.model, tokenizer.pre_tokenizer = models.BPE(ids, [], unk_token=UNKNOWN), None
     else:
-        tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=scanning.LONGEST_WORD)
+        tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
     scanner = Scanner(tokenizer, spec.max_length, token_map if forms else None)
     return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
 
@@ -105,7 +106,7 @@ def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
         for start in range(0, len(group), 200):
             for word in _words(" ".join(group[start : start + 200]), tokenizer):
                 counts[word] += count
-    return Counter({word: count for word, count in counts.items() if len(word) <= scanning.LONGEST_WORD})
+    return Counter({word: count for word, count in counts.items() if len(word) <= LONGEST_WORD})
 
 
 def _learn_pieces(counts: Counter[str], spec: TokenizerSpec) -> list[str]:

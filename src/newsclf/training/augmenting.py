@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from newsclf.models.modeling import classification_loss
+from newsclf.models.modeling import row_losses
 from newsclf.models.parts import UNKNOWN_ID, Network
 from newsclf.training.batches import Batch
 from newsclf.training.optimizer import rows_of
@@ -31,12 +31,20 @@ def with_words_dropped(batch: Batch, share: float) -> Batch:
     return batch | {"ids": ids.masked_fill(torch.rand(ids.shape, device=ids.device) < share, UNKNOWN_ID)}
 
 
+def with_words_left_out(batch: Batch, share: float) -> Batch:
+    """For a transformer, which then has less to read. The tokens that open and close each text stay."""
+    ids, offsets = batch["ids"], batch["offsets"]
+    kept = torch.rand(ids.shape, device=ids.device) >= share
+    kept[offsets[:-1]] = kept[offsets[1:] - 1] = True
+    return batch | {"ids": ids[kept], "offsets": nn.functional.pad(kept.cumsum(0), (1, 0))[offsets]}
+
+
 @contextmanager
 def worsened_vectors(network: Network, logits: Callable[[], Tensor], batch: Batch, size: float) -> Iterator[None]:
     """Adversarial training (Miyato et al. 2017): meanwhile, each word's vector is moved the way that hurts most."""
     table = network.embedding.weight
     layers = nn.ModuleList([network.encoder, network.head]).requires_grad_(False)  # their gradients are not wanted yet
-    loss = classification_loss(logits(), batch["labels"], soft=batch.get("soft"))
+    loss = row_losses(logits(), batch["labels"], soft=batch.get("soft")).mean()
     rows, gradient = rows_of(torch.autograd.grad(loss, table)[0])
     layers.requires_grad_(True)
     original = table.data.index_select(0, rows)

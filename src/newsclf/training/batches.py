@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from newsclf.text.ragged import Ragged
 
 Batch = dict[str, Tensor]
+GOLDEN_SHARE = 0.382
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,14 @@ class Rows(torch.utils.data.Dataset):
     labels: np.ndarray
     weights: np.ndarray | None = None  # one for each id
     soft: np.ndarray | None = None  # [row, label] probabilities to learn in place of the labels
+    chances: np.ndarray | None = None  # of each row being in an epoch. Its loss is weighted to make up for that
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def mean_chance(self) -> float:
+        return 1.0 if self.chances is None else float(self.chances.mean(dtype=float))
 
     def __getitems__(self, rows: list[int]) -> Batch:
         chosen = np.array(rows)
@@ -33,6 +40,8 @@ class Rows(torch.utils.data.Dataset):
             batch["weights"] = Ragged(self.weights, self.ids.offsets).take(chosen).values
         if self.soft is not None:
             batch["soft"] = self.soft[chosen]
+        if self.chances is not None:
+            batch["importance"] = self.mean_chance / self.chances[chosen]
         return {name: torch.from_numpy(array) for name, array in batch.items()}
 
 
@@ -53,11 +62,17 @@ class Shuffled(torch.utils.data.Sampler[int]):
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return int(len(self.rows) * self.rows.mean_chance)
 
     def __iter__(self) -> Iterator[int]:
-        generator = torch.Generator().manual_seed(self.seed + self.epoch)
-        return map(int, torch.randperm(len(self), generator=generator).numpy())
+        return map(int, self._order())
+
+    def _order(self) -> np.ndarray:
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(self.seed + self.epoch)).numpy()
+        if self.rows.chances is None:
+            return order
+        # Rows lie end to end, each as long as its chance. A comb picks them, and moves on to others each epoch.
+        return self.rows.chances.cumsum(dtype=float).searchsorted(order + self.epoch * GOLDEN_SHARE % 1)
 
 
 class LikeLengths(Shuffled):
@@ -69,7 +84,7 @@ class LikeLengths(Shuffled):
 
     def __iter__(self) -> Iterator[int]:
         random, lengths = np.random.default_rng([self.seed, self.epoch]), self.rows.ids.lengths
-        rows = random.permutation(len(self))
+        rows = self._order()
         whole = len(rows) - len(rows) % self.batch_size
         pools = np.split(rows[:whole], range(50 * self.batch_size, whole, 50 * self.batch_size))
         ordered = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])

@@ -55,12 +55,12 @@ def check(
     corpus = load_corpus(recipe.data, recipe.seed, None if named else data)
     import pandas as pd
 
-    from newsclf.training.mislabelling import doubts, out_of_fold_probabilities
+    from newsclf.training.mislabelling import doubts, unseen_probabilities
 
     rows, multi_label = _all_rows(corpus), corpus.schema.multi_label
     names, truth = _indicators(corpus, "train", "validation")
     learnt = rows[: len(truth)]
-    probabilities = out_of_fold_probabilities(recipe, corpus, truth, learnt["group"].nunique())
+    probabilities = unseen_probabilities(recipe, corpus, truth, learnt["group"].nunique())
     found = doubts(probabilities, truth, multi_label)
     suspects = np.flatnonzero(found.likely & ~learnt["blank"])
     suggestions = [names[row].tolist() if multi_label else names[row][0] for row in found.suggested[suspects]]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from newsclf.errors import NewsclfError
-from newsclf.kernels.ngrams import count_ngrams
+from newsclf.kernels.counting import count_ngrams
 from newsclf.kernels.rows import rescale_rows
 from newsclf.recipe.kinds import NgramSpec
 from newsclf.text.features import STATISTICS, Featuriser, SparseRows

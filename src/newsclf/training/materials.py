@@ -37,6 +37,9 @@ class Examples:
     label_count: int
     soft: np.ndarray | None = None  # [row, label] targets from a teacher
 
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.texts.take(rows), self.tokens.take(rows), self.targets[rows], self.label_count)
+
     def features(self, featuriser: Featuriser) -> SparseRows:
         values = Spool()
 

@@ -22,7 +22,7 @@ from transformers import (
 
 from newsclf.console import note, progress, quiet_libraries
 from newsclf.errors import NewsclfError
-from newsclf.models.modeling import classification_loss
+from newsclf.models.modeling import row_losses
 from newsclf.recipe.schema import Recipe
 from newsclf.training import team
 from newsclf.training.batches import Batch, LikeLengths, Rows, Shuffled
@@ -148,12 +148,12 @@ class ClassifierTrainer(Trainer):
 
     def compute_loss(self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any) -> Any:
         logits = self.forward(self.model, inputs).float()
-        loss = classification_loss(
-            logits, inputs["labels"], self.label_smoothing, self.class_weights, inputs.get("soft")
-        )
+        losses = row_losses(logits, inputs["labels"], self.label_smoothing, self.class_weights, inputs.get("soft"))
+        importance = inputs.get("importance", torch.ones_like(losses))
+        loss = (losses * importance).mean()
         if model.training:
-            self.tally[0] += _rows_right(logits.detach(), inputs["labels"]).sum()
-            self.tally[1] += len(logits)
+            self.tally[0] += (_rows_right(logits.detach(), inputs["labels"]) * importance).sum()
+            self.tally[1] += importance.sum()
         return (loss, {"logits": logits}) if return_outputs else loss
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
@@ -180,7 +180,7 @@ class ClassifierTrainer(Trainer):
     def _validation_metrics(self, results: Any) -> dict[str, float]:
         logits, labels = torch.from_numpy(results.predictions), torch.from_numpy(results.label_ids)
         accuracy = _rows_right(logits, labels).float().mean().item()
-        loss = classification_loss(logits, labels, self.label_smoothing, self.class_weights.cpu()).item()
+        loss = row_losses(logits, labels, self.label_smoothing, self.class_weights.cpu()).mean().item()
         return {"accuracy": accuracy, "score": accuracy - LOSS_WEIGHT * loss}
 
     def _get_train_sampler(self, train_dataset: Rows) -> Any:

@@ -1,37 +1,43 @@
 """Fine-tuning a Hub encoder. It is saved in its stock architecture, so it needs no remote code."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
-from torch.nn import functional
 from transformers import (
     AutoModelForSequenceClassification,
     PreTrainedTokenizerFast,
     set_seed,
 )
 
-from newsclf.console import quiet_libraries
+from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError
-from newsclf.inference.transformer import LONGEST_INPUT, prefers_bfloat16, rounded_length
+from newsclf.inference.transformer import LONGEST_INPUT, encode, prefers_bfloat16, stock_logits
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
 from newsclf.text.cleaning import markup_steps
-from newsclf.text.ragged import Ragged, concatenate, offsets_of, pack_strings
-from newsclf.training.batches import Batch, Rows, padded_ids
+from newsclf.text.ragged import Ragged, concatenate, pack_strings
+from newsclf.training.augmenting import with_words_left_out
+from newsclf.training.batches import Batch, Rows
+from newsclf.training.cross_validation import out_of_fold_probabilities
 from newsclf.training.materials import Examples, Materials
 from newsclf.training.trainer import ClassifierTrainer, training_arguments
-from newsclf.vectors.encoder import Encoder, encoder_for
+from newsclf.tuned.bert import is_plain_bert, score_bert
+from newsclf.vectors.encoder import ENGLISH_TO_FINE_TUNE, Encoder, encoder_for
 from newsclf.vectors.pretrained import best_device, load_model
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
-BATCH_TOKENS, FEWEST_STEPS = 4096, 100
+BATCH_TOKENS, FEWEST_STEPS, FEWEST_PASSES = 4096, 100, 1.1
+FEWEST_ROWS_TO_SKIP, FOLDS = 5000, 4
+HARD_ERROR, LEAST_CHANCE = 0.15, 0.12  # a row whose label gets that much less than certainty is in every epoch
 
 
 @dataclass
@@ -59,40 +65,42 @@ class FineTuned:
 def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTuned:
     spec, name = recipe.model, recipe.embeddings.source
     assert isinstance(spec, Transformer)
-    encoder = encoder_for(materials.word_counts(recipe.tokenizer)) if name == DEFAULT_ENCODER else Encoder(name)
+    is_default = name == DEFAULT_ENCODER
+    encoder = (
+        encoder_for(materials.word_counts(recipe.tokenizer), ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
+    )
     set_seed(recipe.seed)
     model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(materials.corpus.schema.labels))
-    model.get_input_embeddings().sparse = True
+    words = model.get_input_embeddings()
+    words.sparse = True
     for table in (module for module in model.modules() if isinstance(module, nn.Embedding)):
-        table.requires_grad_(recipe.embeddings.trainable)
-    splits = [split for split in materials.corpus.splits if split != "test"]
+        table.requires_grad_(recipe.embeddings.trainable and table is words)
     examples = {
-        split: materials.tokenised(split, lambda texts: _encode(tokenizer, texts), tokenizer.model_max_length)
-        for split in splits
+        split: materials.tokenised(split, partial(encode, tokenizer), tokenizer.model_max_length)
+        for split in materials.corpus.splits
+        if split != "test"
     }
     rows = {split: Rows(found.tokens, found.targets) for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
+    if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
+        rows["train"] = replace(rows["train"], chances=_chances(examples["train"], len(rows["train"]), recipe.seed))
 
-    epochs, batch_size = _schedule(recipe, rows["train"])
     device = best_device()
-    extras = {
-        "bf16": prefers_bfloat16(device),
-        "use_cpu": device.type == "cpu",
-        "max_grad_norm": 1.0,
-        "warmup_steps": 0.06,
-    }
-    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows, extras)
+    tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
+    extras = {"bf16": prefers_bfloat16(device), "max_grad_norm": 1.0, "warmup_steps": 0.06}
+    args = training_arguments(recipe, checkpoints, *_schedule(recipe, rows["train"]), "validation" in rows, extras)
 
     def logits(model: Any, batch: Batch) -> Tensor:
-        ids, mask = padded_ids(batch, tokenizer.pad_token_id)
-        spare = 0, rounded_length(ids.shape[1], tokenizer.model_max_length) - ids.shape[1]
-        ids, mask = functional.pad(ids, spare, value=tokenizer.pad_token_id), functional.pad(mask.long(), spare)
-        return model(input_ids=ids, attention_mask=mask).logits
+        batch = with_words_left_out(batch, spec.word_dropout) if model.training else batch
+        tokens = Ragged(batch["ids"].cpu().numpy(), batch["offsets"].cpu().numpy())
+        if tuned:
+            return score_bert(model, tokens, torch.bfloat16 if args.bf16 else torch.float32)
+        return stock_logits(model, tokenizer, tokens)
 
     class_weights = examples["train"].class_weights(recipe.training.class_weights)
-    table_rate = recipe.training.embedding_learning_rate or recipe.training.learning_rate / 5
+    table_rate = recipe.training.embedding_learning_rate or recipe.training.learning_rate
     trainer = ClassifierTrainer(
-        recipe, logits, class_weights, True, table_rate=table_rate, model=model, args=args, rows=rows
+        recipe, logits, class_weights, not tuned, table_rate=table_rate, model=model, args=args, rows=rows
     )
     history = trainer.fit()
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
@@ -100,11 +108,21 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
 
 
+def _chances(train: Examples, row_count: int, seed: int) -> np.ndarray:
+    """A row that even a linear model gets right adds little to a gradient, so it can sit most epochs out."""
+    held_out = np.array_split(np.arange(len(train.tokens)), FOLDS)
+    with progress("Finding the easy rows"):
+        errors = np.abs(out_of_fold_probabilities(train, held_out, seed) - train.indicators()).max(1)
+    chances = np.sqrt(errors / HARD_ERROR).clip(LEAST_CHANCE, 1).astype(np.float32)
+    return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
+
+
 def _schedule(recipe: Recipe, train: Rows) -> tuple[int, int]:
     """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length."""
-    usual = 64 if len(train) > 20_000 else 32 if len(train) > 500 else 16
+    usual = 32 if len(train) > 500 else 16
     batch_size = recipe.training.batch_size or int(np.clip(BATCH_TOKENS // train.ids.lengths.mean(), 8, usual))
-    return recipe.training.epochs or int(np.clip(round(FEWEST_STEPS * batch_size / len(train)), 2, 12)), batch_size
+    passes = max(FEWEST_PASSES, FEWEST_STEPS * batch_size / len(train))
+    return recipe.training.epochs or int(np.clip(round(passes / train.mean_chance), 2, 12)), batch_size
 
 
 def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -> tuple[Any, Any]:
@@ -130,17 +148,10 @@ def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -
     return model, tokenizer
 
 
-def _encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
-    """The ids, and how many texts were cut."""
-    encoded = tokenizer(texts.strings(), truncation=True, return_attention_mask=False)
-    cut = sum(bool(encoding.overflowing) for encoding in encoded.encodings)
-    return Ragged(np.concatenate(encoded.input_ids, dtype=np.int32), offsets_of([*map(len, encoded.input_ids)])), cut
-
-
 def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> Rows:
     """Adds texts that say nothing, with the class priors as targets: stock code has no other way to give those."""
     count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(train.tokens)))
-    silent, _ = _encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
+    silent, _ = encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
     wanted = train.indicators().astype(np.float32) if train.soft is None else train.soft
     labels = train.targets[np.random.default_rng(seed).integers(len(train.tokens), size=count)]
     soft = np.concatenate([wanted, np.tile(wanted.mean(0), (count, 1))])

@@ -16,6 +16,11 @@ def rounded_count(rows: int, dtype: torch.dtype) -> int:
     return rows + -rows % step
 
 
+def rounded_length(length: int) -> int:
+    """The same for the padded length of a batch of texts."""
+    return max(1, length) + -max(1, length) % max(4, 1 << max(0, length.bit_length() - 4))
+
+
 def rounded_rows(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     spare = rounded_count(len(matrix), dtype) - len(matrix)
     return functional.pad(matrix.to(dtype), (0, 0, 0, spare)) if spare else matrix.to(dtype)

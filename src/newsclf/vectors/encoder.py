@@ -20,18 +20,19 @@ from newsclf.errors import NewsclfError
 from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer, pretrained_folder
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_TO_FINE_TUNE = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH_SHARE = 0.6
 CACHED_ENTRIES = 200_000
 BATCH = 512
 
 
-def encoder_for(word_counts: Counter[str]) -> "Encoder":
+def encoder_for(word_counts: Counter[str], english_name: str = ENGLISH) -> "Encoder":
     """The English encoder if it knows most of the running words, else the multilingual one."""
-    known = Tokenizer.from_file(str(download(ENGLISH, ["tokenizer.json"]) / "tokenizer.json")).get_vocab()
+    known = Tokenizer.from_file(str(download(english_name, ["tokenizer.json"]) / "tokenizer.json")).get_vocab()
     words = {word: n for word, n in word_counts.items() if word[0].isalpha() and (len(word) > 2 or not word.isascii())}
     english = sum(count for word, count in words.items() if word.isascii() and word.lower() in known)
-    return Encoder(ENGLISH if english >= ENGLISH_SHARE * sum(words.values()) else MULTILINGUAL)
+    return Encoder(english_name if english >= ENGLISH_SHARE * sum(words.values()) else MULTILINGUAL)
 
 
 class Encoder:

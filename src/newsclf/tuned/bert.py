@@ -1,0 +1,90 @@
+"""A stock BERT classifier's logits, with less work: no padding outside attention, and a last layer for [CLS] alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import BertForSequenceClassification
+
+from newsclf.text.ragged import Ragged
+from newsclf.tuned.products import rounded_count, rounded_length
+
+GROUP_TOKENS = 768  # attention pads texts of like length to one width, about this many tokens at a time
+
+
+def is_plain_bert(model: Any) -> bool:
+    return type(model) is BertForSequenceClassification and not model.config.is_decoder
+
+
+def score_bert(model: Any, tokens: Ragged, dtype: torch.dtype) -> Tensor:
+    """[text, label]. No text is empty."""
+    layout, bert = _Layout.of(tokens.offsets, dtype), model.bert
+    positions = np.arange(len(tokens.values)) - np.repeat(tokens.offsets[:-1], tokens.lengths)
+    ids, places = (torch.from_numpy(np.resize(each, len(layout.unpadding))) for each in (tokens.values, positions))
+    tables = bert.embeddings
+    values = tables.word_embeddings(ids) + tables.position_embeddings(places) + tables.token_type_embeddings.weight[0]
+    values = tables.dropout(tables.LayerNorm(values))
+    for layer in bert.encoder.layer:
+        is_last, narrow = layer is bert.encoder.layer[-1], values.to(dtype)
+        values = values[layout.firsts] if is_last else values
+        values = _added(layer.attention.output, layout.attend(layer.attention.self, narrow, is_last), values)
+        inner = layer.intermediate.intermediate_act_fn(_dense(layer.intermediate.dense, values.to(dtype)))
+        values = _added(layer.output, inner, values)
+    return model.classifier(model.dropout(bert.pooler(values[layout.text_order, None])))
+
+
+def _dense(layer: nn.Linear, values: Tensor) -> Tensor:
+    return functional.linear(values, layer.weight.to(values.dtype), layer.bias.to(values.dtype))
+
+
+def _added(output: Any, values: Tensor, residual: Tensor) -> Tensor:
+    return output.LayerNorm(output.dropout(_dense(output.dense, values)) + residual)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How tokens that lie end to end map to padded groups of texts, longest first."""
+
+    masks: list[Tensor]  # for each group, [text, 1, 1, position] to add to attention's scores
+    padding: Tensor  # the token at each padded position
+    unpadding: Tensor  # the padded position of each token, and of the spare rows that round their count
+    firsts: Tensor  # each text's first token, in the groups' order
+    text_order: Tensor  # each text's place in that order
+
+    @classmethod
+    def of(cls, offsets: np.ndarray, dtype: torch.dtype) -> "_Layout":
+        lengths = np.diff(offsets)
+        order = waiting = np.argsort(-lengths, kind="stable")
+        masks, groups = [], []
+        while len(waiting):
+            width = rounded_length(int(lengths[waiting[0]]))
+            texts, waiting = np.split(waiting, [max(1, GROUP_TOKENS // width)])
+            real = np.arange(width) < lengths[texts, None]
+            masks.append(torch.from_numpy(np.where(real, 0, -np.inf)[:, None, None]).to(dtype))
+            groups.append(np.where(real, offsets[texts, None] + np.arange(width), -1).ravel())
+        padding = np.concatenate(groups)
+        unpadding = np.zeros(rounded_count(int(offsets[-1]), dtype), np.int64)
+        unpadding[padding[padding >= 0]] = np.flatnonzero(padding >= 0)
+        return cls(masks, *map(torch.from_numpy, (padding.clip(min=0), unpadding, offsets[order], order.argsort())))
+
+    def attend(self, attention: Any, values: Tensor, firsts_only: bool) -> Tensor:
+        def by_group(rows: Tensor, padded: bool) -> list[Tensor]:
+            rows = functional.embedding(self.padding, rows) if padded else rows
+            parts = rows.split([mask.numel() if padded else len(mask) for mask in self.masks])
+            heads = attention.num_attention_heads, attention.attention_head_size
+            return [
+                part.view(len(mask), -1, *heads).transpose(1, 2) for part, mask in zip(parts, self.masks, strict=True)
+            ]
+
+        queries = _dense(attention.query, values[self.firsts] if firsts_only else values) * attention.scaling
+        keys, contents = (by_group(_dense(layer, values), True) for layer in (attention.key, attention.value))
+        results = [
+            (attention.dropout((query @ key.mT + mask).softmax(-1)) @ content).transpose(1, 2).flatten(2).flatten(0, 1)
+            for query, key, content, mask in zip(
+                by_group(queries, not firsts_only), keys, contents, self.masks, strict=True
+            )
+        ]
+        return torch.cat(results) if firsts_only else functional.embedding(self.unpadding, torch.cat(results))
