@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from common import parser, print_header, print_row
 
-from newsclf.training.checking import MISLABELLED, check
+from newsclf.experiments.checking import MISLABELLED, check
 
 NOISE, TOP = 0.05, 1000
 

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 from newsclf.training.materials import Materials
-from newsclf.training.transformer import fine_tune
+from newsclf.training.neural.transformer import fine_tune
 from newsclf.vectors.encoder import ENGLISH
 
 BATCH = 64

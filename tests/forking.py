@@ -10,7 +10,12 @@ from pathlib import Path
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["newsclf.cli.main", "newsclf.training.building", "newsclf.training.transformer", "newsclf.evaluation.report"]
+    [
+        "newsclf.cli.main",
+        "newsclf.training.building",
+        "newsclf.training.neural.transformer",
+        "newsclf.evaluation.report",
+    ]
 )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from toy import cli, toy_rows, write_csv
 
-from newsclf.training.checking import BLANK, COLUMNS, CONFLICTING, MISLABELLED, OVERLAPPING, check
+from newsclf.experiments.checking import BLANK, COLUMNS, CONFLICTING, MISLABELLED, OVERLAPPING, check
 
 
 @pytest.fixture(autouse=True)

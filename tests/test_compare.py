@@ -11,8 +11,8 @@ from toy import EXAMPLES, cli, quick_overrides, toy_rows, write_csv
 import newsclf
 from newsclf import NewsclfError
 from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
+from newsclf.experiments.comparison import compare
 from newsclf.training import building
-from newsclf.training.comparison import compare
 
 NO_NGRAMS = {"model.kind": "svm", "model.ngrams": 9, "tokenizer.max_length": 3}  # valid, but it cannot be fitted
 TWO = {"compare": ["naive_bayes", "svm"]}

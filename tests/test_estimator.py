@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer
 from toy import EXAMPLES, toy_rows
 
-from newsclf.training.estimator import TextClassifier
+from newsclf.estimator import TextClassifier
 
 TEXTS, LABELS = map(list, zip(*toy_rows(90), strict=True))
 

@@ -15,7 +15,7 @@ from forking import Command
 from toy import TOPICS, cli, toy_rows, write_csv
 
 import newsclf
-from newsclf.training.trainer import ClassifierTrainer
+from newsclf.training.neural.trainer import ClassifierTrainer
 from newsclf.training.workspace import claim
 
 # On the noisy rows this stops early, with a best epoch that is not the last, and then refits.

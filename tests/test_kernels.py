@@ -17,10 +17,10 @@ from newsclf.models.parts import Network, Ngrams
 from newsclf.recipe.kinds import Logistic
 from newsclf.text.features import SparseRows
 from newsclf.text.ragged import Ragged, offsets_of
-from newsclf.training.features import feature_matrix, fit_featuriser
 from newsclf.training.materials import Examples
-from newsclf.training.optimizer import update_rows_in_torch
-from newsclf.training.weighted_svm import fit_one_against_rest
+from newsclf.training.neural.optimizer import update_rows_in_torch
+from newsclf.training.ngrams.features import feature_matrix, fit_featuriser
+from newsclf.training.ngrams.weighted_svm import fit_one_against_rest
 from newsclf.tuned.bert import score_bert
 from newsclf.tuned.packed import score_packed
 

@@ -12,7 +12,8 @@ import newsclf
 from newsclf.data import rows, scratch, splitting
 from newsclf.data.corpus import load_corpus
 from newsclf.recipe.sections import DataSpec, TokenizerSpec
-from newsclf.training import features, materials
+from newsclf.training import materials
+from newsclf.training.ngrams import features
 
 FAST = {"model.kind": "weighted_svm"}
 

@@ -1,11 +1,11 @@
 import pytest
 from toy import TOPICS, toy_rows
 
+from newsclf.experiments.comparison import compare, planned_recipes
+from newsclf.experiments.spaces import read_search
+from newsclf.experiments.variants import read_experiment
 from newsclf.recipe.loading import bundled_recipes, load_settings
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.comparison import compare, planned_recipes
-from newsclf.training.experiments import read_experiment
-from newsclf.training.spaces import read_search
 
 ROWS = {"study_agnews": 22, "study_imdb": 5, "study_20_newsgroups": 4, "study_bbc": 3, "study_amazon": 14}
 

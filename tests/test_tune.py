@@ -5,10 +5,10 @@ from toy import cli, toy_rows, write_csv
 
 import newsclf
 from newsclf import NewsclfError
+from newsclf.experiments.search import tune
+from newsclf.experiments.spaces import own_settings, read_search
 from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.search import tune
-from newsclf.training.spaces import own_settings, read_search
 
 BAYES = {"model.kind": "naive_bayes"}
 

@@ -8,22 +8,22 @@ import wrapt
 from newsclf.errors import NewsclfError
 
 if TYPE_CHECKING:
+    from newsclf.estimator import TextClassifier
+    from newsclf.experiments.checking import check
+    from newsclf.experiments.comparison import compare
+    from newsclf.experiments.search import tune
     from newsclf.inference.classifier import Classifier, load
-    from newsclf.training.checking import check
-    from newsclf.training.comparison import compare
-    from newsclf.training.estimator import TextClassifier
     from newsclf.training.run import Run, train
-    from newsclf.training.search import tune
 
 __all__ = ["Classifier", "NewsclfError", "Run", "TextClassifier", "check", "compare", "load", "train", "tune"]
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
     "Classifier": "inference.classifier",
     "load": "inference.classifier",
-    "check": "training.checking",
-    "TextClassifier": "training.estimator",
-    "compare": "training.comparison",
-    "tune": "training.search",
+    "check": "experiments.checking",
+    "TextClassifier": "estimator",
+    "compare": "experiments.comparison",
+    "tune": "experiments.search",
     "Run": "training.run",
     "train": "training.run",
 }

@@ -11,7 +11,7 @@ from newsclf.console import note
 from newsclf.errors import NewsclfError
 
 if TYPE_CHECKING:
-    from newsclf.training.checking import Findings
+    from newsclf.experiments.checking import Findings
 
 SHOWN_ROWS, SHOWN_CHARACTERS = 10, 70
 
@@ -33,7 +33,7 @@ def check(
     from newsclf.data.cells import string_batch
     from newsclf.data.names import counted
     from newsclf.data.writing import choose_writer, write_batches
-    from newsclf.training import checking
+    from newsclf.experiments import checking
 
     output = output or _new_file(data)
     choose_writer(output)
@@ -70,7 +70,7 @@ def _print_contents(findings: "Findings") -> None:
 
 def _print_problems(findings: "Findings") -> None:
     from newsclf.data.names import listing
-    from newsclf.training.checking import BLANK, CONFLICTING, MISLABELLED, OVERLAPPING
+    from newsclf.experiments.checking import BLANK, CONFLICTING, MISLABELLED, OVERLAPPING
 
     problems, several = findings.problems, len(findings.rows) > 1
     found = problems["problem"].value_counts()

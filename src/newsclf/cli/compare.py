@@ -21,7 +21,7 @@ def compare(
 
     Choose the models with compare=svm,cnn,gru, or in a recipe's `compare` section.
     """
-    from newsclf.training import comparison
+    from newsclf.experiments import comparison
 
     found = comparison.compare(
         source, overrides or (), out=out, text=text, label=label, test=test, resume=resume, overwrite=overwrite

@@ -30,7 +30,7 @@ def tune(
 
     Choose what to search with 'tune.space.model.filters=[32,64,128]', or in a recipe's `tune` section.
     """
-    from newsclf.training import search
+    from newsclf.experiments import search
 
     flags = {"trials": trials, "seconds": seconds, "folds": folds, "method": method}
     changes = [*(overrides or ()), *(f"tune.{key}={value}" for key, value in flags.items() if value is not None)]

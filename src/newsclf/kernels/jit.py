@@ -13,7 +13,7 @@ FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 class _QuickCache(FunctionCache):
-    """numba readies its whole compiler, and imports SciPy, before it loads cached code, which needs only the runtime."""
+    """numba readies its compiler, and imports SciPy, before it loads cached code, which needs only the runtime."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

@@ -75,7 +75,7 @@ def distinct_rows(index: np.ndarray, row_count: int) -> tuple[np.ndarray, np.nda
 def update_rows(
     table: np.ndarray, averages: np.ndarray, rows: np.ndarray, gradient: np.ndarray, rate: float, decay: float
 ) -> None:
-    """`training.optimizer.update_rows_in_torch`, in one pass."""
+    """`training.neural.optimizer.update_rows_in_torch`, in one pass."""
     for entry in prange(len(rows)):
         row, change, total = rows[entry], gradient[entry], np.float32(0)
         for column in range(len(change)):

@@ -30,6 +30,7 @@ VERBATIM_KEYS |= {
     "training.teacher",
     "training.teacher_labels",
     "tokenizer.language",
+    *(f"training.{step}_strategy" for step in ("eval", "save", "logging")),
 }
 
 

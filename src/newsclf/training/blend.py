@@ -9,22 +9,24 @@ from newsclf.recipe.kinds import Blend
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.training.calibration import fit_mix
-from newsclf.training.features import featuriser_arrays, fit_featuriser, linear_scores
-from newsclf.training.materials import Materials
-from newsclf.training.networks import fit_network
+from newsclf.training.materials import SMALL_DATA_ROWS, Materials
+from newsclf.training.neural.networks import fit_network
+from newsclf.training.ngrams.features import featuriser_arrays, fit_featuriser, linear_scores
+from newsclf.training.ngrams.meanings import with_meanings
+from newsclf.training.ngrams.weighted_svm import fit_weighted_svm
 from newsclf.training.saving import Fitted
-from newsclf.training.weighted_svm import fit_weighted_svm
+from newsclf.tuned.packed import score_texts
 
 
 def fit_blend(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted | None) -> Fitted:
     """A refit has no validation rows, and takes its mix from the `earlier` fit."""
-    network = fit_network(recipe, materials, checkpoints)
+    network, module = fit_network(recipe, materials, checkpoints)
     featuriser, arrays = _fit_linear(recipe, materials, network)
     if earlier:
         mix = earlier.details["mix"]
     else:
         validation = materials.examples("validation", network.vocabulary)
-        scores = network.validation_scores, linear_scores(featuriser, arrays, validation)
+        scores = score_texts(module.cpu().eval(), validation.tokens), linear_scores(featuriser, arrays, validation)
         shares = fit_mix(np.stack(scores), validation.targets)
         mix = dict(zip(("network", "ngrams"), shares, strict=True))
     for name in list(network.arrays)[-2:]:  # the last layer's weight and bias
@@ -42,7 +44,11 @@ def _fit_linear(recipe: Recipe, materials: Materials, network: Fitted) -> tuple[
     assert isinstance(recipe.model, Blend)
     spec, train = recipe.model.linear(), materials.examples("train", network.vocabulary)
     class_weights = train.class_weights(recipe.training.class_weights)
-    return fit_weighted_svm(spec, fit_featuriser(spec, train), train, class_weights, recipe.seed)
+    featuriser, meanings = fit_featuriser(spec, train), None
+    encoder = materials.encoder(recipe.embeddings, recipe.tokenizer)
+    if encoder and train.are_short and len(train.tokens) < SMALL_DATA_ROWS and spec.ngrams[0] == 1:
+        featuriser, meanings = with_meanings(featuriser, network.vocabulary, encoder)
+    return fit_weighted_svm(spec, featuriser, train, class_weights, recipe.seed, meanings)
 
 
 def _with_linear(network: Fitted, featuriser: Featuriser, arrays: dict[str, np.ndarray]) -> Fitted:

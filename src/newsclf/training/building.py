@@ -20,10 +20,8 @@ from newsclf.recipe.schema import Recipe
 from newsclf.training.blend import refit_linear_part
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
-from newsclf.training.materials import Materials
+from newsclf.training.materials import SMALL_DATA_ROWS, Materials
 from newsclf.training.saving import label_settings
-
-SMALL_DATA_ROWS = 20_000
 
 
 class Built(NamedTuple):
@@ -91,7 +89,7 @@ def _fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Any) 
 
         materials = taught(recipe, materials)
     if isinstance(recipe.model, Transformer):
-        from newsclf.training.transformer import fine_tune
+        from newsclf.training.neural.transformer import fine_tune
 
         return fine_tune(recipe, materials, checkpoints)
     return fit(recipe, materials, checkpoints, earlier)

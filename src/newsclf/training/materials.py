@@ -26,6 +26,7 @@ from newsclf.vectors.sources import Source, Vectors, open_source, starting_vecto
 
 Value = TypeVar("Value")
 WEIGHT_POWERS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
+SHORT_TEXT_TOKENS, SMALL_DATA_ROWS = 100, 20_000
 BLOCK_BYTES, BLOCK_TOKENS = 32_000_000, 4_000_000  # worked on at a time
 
 
@@ -36,6 +37,10 @@ class Examples:
     targets: np.ndarray  # class numbers [row], or indicators [row, label]
     label_count: int
     soft: np.ndarray | None = None  # [row, label] targets from a teacher
+
+    @property
+    def are_short(self) -> bool:
+        return self.tokens.lengths.mean() < SHORT_TEXT_TOKENS
 
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(self.texts.take(rows), self.tokens.take(rows), self.targets[rows], self.label_count)
@@ -98,8 +103,7 @@ class Materials:
     def vocabulary(self, spec: TokenizerSpec, embeddings: EmbeddingsSpec | None = None) -> Vocabulary:
         """With `embeddings` from an encoder, the vocabulary is topped up with that encoder's words."""
         counts = self.word_counts(spec)
-        source = embeddings and self._source(embeddings, spec)
-        encoder = source if isinstance(source, Encoder) else None
+        encoder = embeddings and self.encoder(embeddings, spec)
 
         def train() -> Vocabulary:
             with progress("Training the tokenizer"):
@@ -150,6 +154,10 @@ class Materials:
         if not counts:
             raise NewsclfError("No words are left in the training texts after cleaning. Check the text column.")
         return counts
+
+    def encoder(self, spec: EmbeddingsSpec, tokenizer: TokenizerSpec) -> Encoder | None:
+        source = self._source(spec, tokenizer)
+        return source if isinstance(source, Encoder) else None
 
     def _source(self, spec: EmbeddingsSpec, tokenizer: TokenizerSpec) -> Source:
         return self.once(("source", spec.source, spec.dim), lambda: open_source(spec, self.word_counts(tokenizer)))

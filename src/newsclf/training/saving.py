@@ -39,7 +39,6 @@ class Fitted:
     parts: dict[str, Any]  # the config's `network`, `ngrams` and `forest` entries
     arrays: dict[str, np.ndarray]
     details: dict[str, Any] = field(default_factory=dict)  # for metrics.json
-    validation_scores: Any = None  # a blend sets its mix by its network's
 
     def save(self, settings: dict[str, Any], folder: Path) -> None:
         vocabulary, scanner = self.vocabulary, self.vocabulary.scanner

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -154,31 +154,33 @@ def claim(out: Path, *, may_replace: bool) -> Iterator[Workspace]:
     if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise NewsclfError(f"--out cannot be {out}, which is in use and cannot be swapped. Name a folder inside it.")
     space = Workspace(out.resolve() if out.is_symlink() or out.name == ".." else out)
-    partial, lock = space.partial, FileLock(space.partial / LOCK, blocking=False)
+    partial = space.partial
     ours = (partial / LOCK).exists() or space.stamp.exists()
     if not ours and partial.exists() and (not partial.is_dir() or any(partial.iterdir())):
         raise NewsclfError(f"The run needs {partial}, which newsclf did not make. Choose another --out.")
-    try:
-        partial.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise NewsclfError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
-    except OSError as error:
-        raise NewsclfError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
-    try:
-        space._settle()
-        space._check(may_replace)
-        with explaining_faults(space):
-            yield space
-    finally:
+    with locked(partial / LOCK, out):
         try:
+            space._settle()
+            space._check(may_replace)
+            with explaining_faults(space):
+                yield space
+        finally:
             space._settle()
             shutil.rmtree(space.model, ignore_errors=True)
             if not space.has_checkpoints:
                 space._drop_checkpoints()  # before the lock's file, which marks the folder as ours
                 shutil.rmtree(partial, ignore_errors=True)
-        finally:
-            lock.release()
+
+
+def locked(lock_file: Path, out: Path) -> AbstractContextManager:
+    """Keep other runs from writing to `out` meanwhile."""
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(lock_file, blocking=False).acquire()
+    except Timeout:
+        raise NewsclfError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise NewsclfError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
 
 
 @contextmanager

@@ -43,17 +43,26 @@ class Encoder:
     def tokenizer(self) -> Any:
         return load_tokenizer(self.folder)
 
+    @cached_property
+    def _pieces(self) -> dict[str, int]:
+        return self.tokenizer.get_vocab()
+
     def common_words(self, word_counts: Counter[str]) -> list[str]:
         """The encoder's whole words in the data's main scripts, roughly commonest first."""
         scripts: Counter[str] = Counter()
         for word, count in word_counts.most_common(5000):
             scripts[_script(word)] += count * word[0].isalpha()
         main = {script for script, count in scripts.items() if count >= 0.1 * scripts.total()}
-        vocabulary = self.tokenizer.get_vocab()
+        vocabulary = self._pieces
         pieces = sorted(vocabulary, key=vocabulary.get)
         marker = next((mark for mark in "▁Ġ" if f"{mark}the" in vocabulary), "")  # what starts a word, if not `##`
         words = (piece.removeprefix(marker) for piece in pieces if piece.startswith(marker) or len(piece) == 1)
         return [word for word in words if word.isalpha() and _script(word) in main]
+
+    def chinese_words(self) -> list[str]:
+        """The encoder's words of two Chinese characters, which to our tokenizers are pairs of tokens."""
+        pieces = {piece.lstrip("▁") for piece in self._pieces if not piece.isascii()}
+        return sorted(piece for piece in pieces if len(piece) == 2 and {*map(_script, piece)} == {"CJK"})
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
@@ -84,7 +93,7 @@ class Encoder:
         except (OSError, ValueError) as error:
             raise NewsclfError(f"Cannot take vectors from '{self.name}': {str(error).splitlines()[0]}") from None
         rows = self.tokenizer([entry.removeprefix("##") for entry in entries], truncation=True, max_length=32).input_ids
-        known = self.tokenizer.get_vocab()
+        known = self._pieces
         for row, entry in zip(rows, entries, strict=True):
             if entry.startswith("##") and entry in known:  # the encoder has this very word ending
                 row[1:-1] = [known[entry]]

@@ -24,11 +24,11 @@ from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
 from newsclf.text.cleaning import markup_steps
 from newsclf.text.ragged import Ragged, concatenate, pack_strings
-from newsclf.training.augmenting import with_words_left_out
-from newsclf.training.batches import Batch, Rows
-from newsclf.training.cross_validation import out_of_fold_probabilities
 from newsclf.training.materials import Examples, Materials
-from newsclf.training.trainer import ClassifierTrainer, training_arguments
+from newsclf.training.neural.augmenting import with_words_left_out
+from newsclf.training.neural.batches import Batch, Rows
+from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
+from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.tuned.bert import is_plain_bert, score_bert
 from newsclf.vectors.encoder import ENGLISH_TO_FINE_TUNE, Encoder, encoder_for
 from newsclf.vectors.pretrained import best_device, load_model

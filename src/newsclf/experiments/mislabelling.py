@@ -9,8 +9,8 @@ from newsclf.data.corpus import Corpus, folds
 from newsclf.inference.batching import map_blocks
 from newsclf.recipe.schema import Recipe
 from newsclf.text.ragged import concatenate
-from newsclf.training.cross_validation import out_of_fold_probabilities
 from newsclf.training.materials import Examples, Materials
+from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 
 FOLDS = 5
 LEAST_DOUBT = 0.5

@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, Any
 from newsclf.console import note
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError, require
+from newsclf.experiments.results import open_results
+from newsclf.experiments.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
+from newsclf.experiments.variants import describe, is_named, read_experiment, variant
 from newsclf.recipe.loading import Overrides, parse_overrides
 from newsclf.recipe.schema import Recipe, build_recipe, merge
-from newsclf.training.experiments import describe, is_named, open_results, read_experiment, variant
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
-from newsclf.training.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
 
 if TYPE_CHECKING:
     from newsclf.evaluation.trials import Trial

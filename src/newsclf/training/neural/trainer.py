@@ -25,9 +25,9 @@ from newsclf.errors import NewsclfError
 from newsclf.models.modeling import row_losses
 from newsclf.recipe.schema import Recipe
 from newsclf.training import team
-from newsclf.training.batches import Batch, LikeLengths, Rows, Shuffled
-from newsclf.training.gradients import average_gradients
-from newsclf.training.optimizer import DenseGradients, RowwiseAdam
+from newsclf.training.neural.batches import Batch, LikeLengths, Rows, Shuffled
+from newsclf.training.neural.gradients import average_gradients
+from newsclf.training.neural.optimizer import DenseGradients, RowwiseAdam
 
 Forward = Callable[[Any, Batch], Tensor]  # (model, batch) -> logits
 WARM_UP_STEPS, ESTIMATE_SECONDS = 3, 8

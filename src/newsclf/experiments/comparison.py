@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
 from newsclf.errors import NewsclfError, suggest
+from newsclf.experiments.results import Results, open_results
+from newsclf.experiments.variants import describe, flattened, is_named, read_experiment, variant
 from newsclf.inference.classifier import Classifier
 from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
 from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
 from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
-from newsclf.training.experiments import Results, describe, flattened, is_named, open_results, read_experiment, variant
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 
 if TYPE_CHECKING:

@@ -55,7 +55,7 @@ def check(
     corpus = load_corpus(recipe.data, recipe.seed, None if named else data)
     import pandas as pd
 
-    from newsclf.training.mislabelling import doubts, unseen_probabilities
+    from newsclf.experiments.mislabelling import doubts, unseen_probabilities
 
     rows, multi_label = _all_rows(corpus), corpus.schema.multi_label
     names, truth = _indicators(corpus, "train", "validation")

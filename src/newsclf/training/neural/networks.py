@@ -14,20 +14,21 @@ from transformers import set_seed
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
-from newsclf.recipe.kinds import Blend, Han, NetworkSpec
+from newsclf.models.parts import Network
+from newsclf.recipe.kinds import Han, NetworkSpec
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.text.ragged import Ragged
-from newsclf.training.augmenting import cropped, with_words_dropped, worsened_vectors
-from newsclf.training.batches import Batch, Rows, padded_ids
 from newsclf.training.materials import Examples, Materials
+from newsclf.training.neural.augmenting import cropped, with_words_dropped, worsened_vectors
+from newsclf.training.neural.batches import Batch, Rows, padded_ids
+from newsclf.training.neural.trainer import ClassifierTrainer, Forward, training_arguments
 from newsclf.training.saving import Fitted
-from newsclf.training.trainer import ClassifierTrainer, Forward, training_arguments
-from newsclf.tuned.packed import score_packed, score_texts
+from newsclf.tuned.packed import score_packed
 from newsclf.tuned.products import has_fast_bfloat16
 
 SENTENCE_ENDS = ".!?。।؟።"
-ADVERSARIAL_SIZE, SHORT_TEXT_TOKENS = 0.01, 100
+ADVERSARIAL_SIZE = 0.01
 FEWEST_STEPS = 400
 WARM_UP = {"warmup_steps": 0.1}  # a share of all steps
 MLP_SCALE = 0.02
@@ -44,7 +45,7 @@ def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, fl
     return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
 
 
-def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
+def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> tuple[Fitted, Network]:
     spec = recipe.model
     assert isinstance(spec, NetworkSpec)
     vocabulary, vectors = (
@@ -64,10 +65,8 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitt
     history = _train(
         recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"
     )
-    fitted = Fitted(vocabulary, parts, _arrays(model, "network"), {"history": history, "vectors": vectors.summary})
-    if isinstance(spec, Blend) and "validation" in examples:
-        fitted.validation_scores = score_texts(model.network.cpu().eval(), examples["validation"].tokens)
-    return fitted
+    details = {"history": history, "vectors": vectors.summary}
+    return Fitted(vocabulary, parts, _arrays(model, "network"), details), model.network
 
 
 def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkpoints: Path) -> Fitted:
@@ -87,7 +86,7 @@ def _adversarial_size(recipe: Recipe, spec: NetworkSpec, train: Examples) -> flo
         return 0
     if spec.adversarial != "auto":
         return spec.adversarial
-    return ADVERSARIAL_SIZE if train.tokens.lengths.mean() < SHORT_TEXT_TOKENS else 0
+    return ADVERSARIAL_SIZE if train.are_short else 0
 
 
 def _network_logits(recipe: Recipe, spec: NetworkSpec, adversarial: float, model: Any, batch: Batch) -> Tensor:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from newsclf.models.modeling import row_losses
 from newsclf.models.parts import UNKNOWN_ID, Network
-from newsclf.training.batches import Batch
-from newsclf.training.optimizer import rows_of
+from newsclf.training.neural.batches import Batch
+from newsclf.training.neural.optimizer import rows_of
 
 
 def cropped(batch: Batch, size: int) -> Batch:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from scipy import sparse
 
 from newsclf.data.scratch import Spool
 from newsclf.inference.batching import usable_cores
@@ -11,18 +12,33 @@ from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
-from newsclf.training.features import emphasised
 from newsclf.training.materials import Examples
+from newsclf.training.ngrams.features import emphasised
 
 MOST_PASSES = 6
 TOLERANCE = 0.1
+MEANING_SIZE = 0.2  # beside the length of a TF-IDF row, which is 1
 
 
 def fit_weighted_svm(
-    spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_weights: np.ndarray, seed: int
+    spec: WeightedSvm,
+    featuriser: Featuriser,
+    train: Examples,
+    class_weights: np.ndarray,
+    seed: int,
+    meanings: np.ndarray | None = None,
 ) -> tuple[Featuriser, dict[str, np.ndarray]]:
-    """The featuriser with the emphasis folded into its idf, and the weights."""
-    featuriser, rows = emphasised(spec, featuriser, train)
+    """The featuriser with the emphasis folded into its idf, and the weights.
+
+    `meanings` has a vector for each n-gram. Their sum over a text is more features, whose weights fold into the others.
+    """
+    plain_idf, (featuriser, rows), width = featuriser.idf, emphasised(spec, featuriser, train), featuriser.width
+    if meanings is not None:
+        meanings[: len(plain_idf)] *= (plain_idf / featuriser.idf)[:, None]
+        matrix = sparse.csr_matrix(tuple(rows), shape=(len(train.tokens), width))
+        meanings *= MEANING_SIZE / np.sqrt(np.square(matrix @ meanings).sum(1).mean()).clip(min=1e-9)
+        matrix = sparse.hstack([matrix, matrix @ meanings], "csr")
+        rows, width = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64)), matrix.shape[1]
 
     def answers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         indicators = train.indicators(labels=labels)
@@ -30,9 +46,10 @@ def fit_weighted_svm(
             return indicators, spec.c * class_weights[train.targets, None]
         return indicators, spec.c * np.where(indicators, class_weights[labels].clip(min=1), np.float32(1))
 
-    weights = fit_one_against_rest(rows, featuriser.width, train.label_count, answers, seed)
-    arrays = {"ngrams.embedding.weight": weights[:-1], "ngrams.bias": weights[-1]}
-    return featuriser, arrays
+    weights = fit_one_against_rest(rows, width, train.label_count, answers, seed)
+    own, of_meanings, bias = weights[: featuriser.width], weights[featuriser.width : -1], weights[-1]
+    own = own if meanings is None else own + meanings @ of_meanings
+    return featuriser, {"ngrams.embedding.weight": own, "ngrams.bias": bias}
 
 
 def fit_one_against_rest(

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from newsclf.errors import NewsclfError, suggest
+from newsclf.experiments.variants import flattened, suited, variant
 from newsclf.recipe.kinds import Mlp, NetworkSpec, RandomForest, Transformer
 from newsclf.recipe.loading import parse_overrides
 from newsclf.recipe.schema import Recipe, Settings
 from newsclf.recipe.sections import Section
-from newsclf.training.experiments import flattened, suited, variant
 
 DEFAULT_BUDGET = {"trials": 20, "seconds": 600}
 # What is worth searching, for the kinds that have the key: a factor either way from the recipe's value, or choices.

@@ -1,0 +1,1 @@
+"""Many fits that answer one question: which model, which settings, and which rows look wrong."""

@@ -1,0 +1,1 @@
+"""Fitting models by gradient descent, through `Trainer`."""
