@@ -19,8 +19,8 @@ from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import newsclf
+from newsclf.cores import usable_cores
 from newsclf.data.targets import targets
-from newsclf.inference.batching import usable_cores
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.ragged import pack_strings
 from newsclf.text.vocabulary import count_words

@@ -9,8 +9,8 @@ import numpy as np
 import peers
 from common import command, corpus, parser, print_header, print_row, seconds
 
+from newsclf.cores import usable_cores
 from newsclf.data.corpus import Corpus
-from newsclf.inference.batching import usable_cores
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 from newsclf.training.fitting import fit

@@ -18,7 +18,7 @@ TEXTS = [
     *(text for text, _ in toy_rows()),
     *[
         'It\'s "AT&T" $5 <=> a;b #1 [x] café Über naïve 北京欢迎你 ሰላም हिन्दी ภาษาไทย 😀 ❤️',
-        "jumps quickly, twenty running dogs 2004",
+        "Привет мир примир の하 한 jumps quickly, twenty running dogs 2004",
     ]
     * 2,
 ]
@@ -35,6 +35,25 @@ FRAGMENTS = [
     *" \t\n\\<>&;#=/'\".a1\x00\x0b\x85\xa0\u0301\u0338\u200d\ufe0fİßΣ①ﬁ北😀",
     *["&lt;", "&gt;", "<b", "</b", "<br />", "<a href=", "a href=", "#39;", "quot", "amp;", "&amp", "nbsp;", "&#x27"],
     *["lt;", "hellip;", "é", "[PAD]", "[UNK]", "##s", "Cricket", "bank", "the", "goals", "x" * 60, "2004"],
+    *[
+        "Привет",
+        "мир",
+        "я" * 60,
+        "ภาษา",
+        "ไทย" * 6,
+        "の",
+        "ｶ",
+        "ﾞ",
+        "하",
+        "\u11ab",
+        "ㅏ",
+        "…",
+        "´",
+        "½",
+        "\xad",
+        "𝐀",
+        "Über",
+    ],
 ]
 strings = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25).map("".join)
 
@@ -59,6 +78,19 @@ def test_the_scanner_gives_the_ids_of_tokenizers(spec, texts):
     encoded = [encoding.ids[: trained.scanner.max_length] for encoding in trained.tokenizer.encode_batch(texts)]
     expected = [[mapped for mapped in trained.token_map[ids].tolist() if mapped] for ids in encoded]
     assert [row.tolist() for row in trained.scanner(pack_strings(texts))] == expected
+
+
+@pytest.mark.parametrize("spec", [SPECS[0], SPECS[3], SPECS[4]], ids=str)
+def test_characters_from_all_over_unicode_get_the_ids_of_tokenizers(spec):
+    codes = [*range(0x500), *range(0x500, 0xD800, 11), *range(0xE000, 0x21000, 17)]
+    trained, texts = vocabulary(**spec), [f"bank{c}goal {c}{c} 하{c}e" for c in map(chr, codes)]
+    expected = [encoding.ids for encoding in trained.tokenizer.encode_batch(texts)]
+    assert [row.tolist() for row in trained.scanner(pack_strings(texts))] == expected
+
+
+@given(st.lists(st.text(st.characters(categories=["L", "Cs", "So", "Cc"])) | st.none()))
+def test_packed_strings_are_their_utf8(texts):
+    assert [row.tobytes() for row in pack_strings(texts)] == [(text or "").encode(errors="ignore") for text in texts]
 
 
 @pytest.mark.parametrize(

@@ -43,4 +43,4 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def is_blank(texts: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(texts, r"^[\s\pZ]*$")
+    return pc.or_(pc.utf8_is_space(texts), pc.equal(texts, string_scalar("")))

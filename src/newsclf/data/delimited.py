@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -182,7 +183,7 @@ class _Table:
             )
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != block.count(b"\n"):
+        if table.num_rows != np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")):
             return None
         batch = table.combine_chunks().to_batches()[0]
         self.line += len(batch)

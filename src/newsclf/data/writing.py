@@ -26,6 +26,7 @@ Batches = Iterator[pa.RecordBatch]
 SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
 # What a spreadsheet would run. "-5", "+44 20" and "@name" call nothing, and stay as they are.
 FORMULA = r"^([\t\r ]*(?:=|[-+@][^a-zA-Z]*[\w.]+ ?\|.*!|[-+@][^a-zA-Z]*[a-zA-Z][\w.]*\())"
+FORMULA_STARTS = string_array("\t\r =-+@").view(pa.binary())
 
 
 def choose_writer(path: Path) -> Callable[[IO[bytes], pa.Schema, Batches], None]:
@@ -67,13 +68,22 @@ def _write_delimited(file: IO[bytes], schema: pa.Schema, batches: Batches, *, se
         columns = []
         for column in batch.columns:
             if not _is_number(column.type):
-                column = as_text(column)
-                if found := pc.match_substring_regex(column, FORMULA).true_count:
-                    column, formulas = pc.replace_substring_regex(column, FORMULA, r"'\1"), formulas + found
+                column, found = _defused(as_text(column))
+                formulas += found
             columns.append(column)
         file.write(_delimited(pa.RecordBatch.from_arrays(columns, names=schema.names), separator))
     if formulas:
         note(f"Put ' before {counted(formulas, 'cell')} that a spreadsheet would run. Other formats keep them as is.")
+
+
+def _defused(cells: pa.Array) -> tuple[pa.Array, int]:
+    """The cells with ' before any formula, and how many those are. The pattern is slow, so it meets only suspects."""
+    suspect = pc.is_in(pc.binary_slice(cells.view(pa.binary()), 0, 1), FORMULA_STARTS)
+    suspects = cells.filter(suspect)
+    found = pc.match_substring_regex(suspects, FORMULA).true_count
+    return pc.replace_with_mask(
+        cells, suspect, pc.replace_substring_regex(suspects, FORMULA, r"'\1")
+    ) if found else cells, found
 
 
 def _delimited(batch: pa.RecordBatch, separator: str) -> pa.Buffer:

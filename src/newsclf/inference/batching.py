@@ -1,10 +1,9 @@
 """Running a function over any collection of texts, in blocks that fit the cache, on all the cores."""
 
-import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from newsclf.cores import on_all_cores
 from newsclf.data.limits import MAX_TEXT_BYTES, MB
 from newsclf.errors import NewsclfError
 from newsclf.text.ragged import Ragged, pack_column, pack_strings
@@ -39,18 +38,7 @@ def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> l
             1, BLOCK_BYTES * len(sample) // sum(50 + len(text) if isinstance(text, str) else 50 for text in sample)
         )
         jobs = [source[start : start + size] for start in range(0, len(source), size)]
-    workers = min(len(jobs), usable_cores()) if len(jobs) > 1 else 1
-    if workers == 1:
-        return [result for job in jobs for result in run(job)]
-    with ThreadPoolExecutor(workers) as pool:  # made for this call, so that a fork inherits no dead threads
-        return [result for results in pool.map(run, jobs) for result in results]
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so, as Ray and torchrun do."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+    return [result for results in on_all_cores(run, jobs) for result in results]
 
 
 def _list_or_packed(texts: Any) -> list[str] | Ragged:

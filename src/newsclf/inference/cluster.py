@@ -13,11 +13,11 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
+from newsclf.cores import usable_cores
 from newsclf.data import folders
 from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.reading import open_source, read_batches
 from newsclf.errors import NewsclfError, require
-from newsclf.inference.batching import usable_cores
 from newsclf.inference.classifier import Classifier
 
 BLOCK_BYTES = 16_000_000  # of results, sent back at a time

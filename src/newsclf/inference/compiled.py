@@ -16,7 +16,6 @@ from newsclf.text.ragged import Ragged
 
 Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
 Layer = tuple[np.ndarray, np.ndarray]  # weight [inputs, outputs] and bias
-FOLDED_KINDS = ("pool", "cnn")
 INT16_REACH = 32_000
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from newsclf.inference.compiled import FOLDED_KINDS
+FOLDED_KINDS = ("pool", "cnn")  # networks that `compiled` turns into tables
 
 
 def runs_in_torch(config: dict[str, Any]) -> bool:

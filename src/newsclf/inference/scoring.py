@@ -7,6 +7,7 @@ import numpy as np
 
 from newsclf.inference import compiled
 from newsclf.inference.folder import Folder
+from newsclf.inference.runtimes import needs_torch
 from newsclf.kernels.probabilities import finish_scores, most_evidence
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner
@@ -22,12 +23,13 @@ def open_scorer(folder: Folder) -> Scorer:
 
         return TransformerScorer(folder.path)
     size = config["vocab_size"]
-    if max(folder.tokenizer.get_vocab().values()) >= size or size < 2 or config["max_tokens"] < 1:
+    vocabulary = folder.tokenizer.get_vocab()
+    if max(vocabulary.values()) >= size or size < 2 or config["max_tokens"] < 1:
         raise folder.damaged("the tokenizer does not belong to these weights")
     if folder.tokenizer.padding or folder.tokenizer.num_special_tokens_to_add(False):  # their ids may be any number
         raise folder.damaged("tokenizer.json adds tokens of its own")
     token_map = folder.array("token_map", size, dtype=np.int32, below=size) if config["maps_tokens"] else None
-    scanner = Scanner(folder.tokenizer, config["max_tokens"], token_map)
+    scanner = Scanner(folder.tokenizer, vocabulary, config["max_tokens"], token_map)
     token_evidence, parts = folder.array("evidence", size), _parts(folder)
     whole = compiled.Part([add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0))
 
@@ -48,12 +50,12 @@ def _parts(folder: Folder) -> list[compiled.Part]:
 
         return [forest_part(folder)]
     parts = [compiled.ngram_part(folder)] if config.get("ngrams") else []
-    if config.get("network") and config["network"]["kind"] in compiled.FOLDED_KINDS:
-        parts.append(compiled.folded_part(folder))
-    elif config.get("network"):
+    if needs_torch(config):
         from newsclf.inference.torch_network import network_part
 
         parts.append(network_part(folder))
+    elif config.get("network"):
+        parts.append(compiled.folded_part(folder))
     return parts
 
 

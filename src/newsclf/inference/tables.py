@@ -1,7 +1,9 @@
 """Predictions for the rows of a table, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +15,31 @@ from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.runtimes import needs_torch
 
 
 def scored_batches(
     classifier: Classifier, source: Any, text: Sequence[str] | None = None
 ) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     """Each batch of the source, with its [row, label] probabilities."""
-    remembered, columns = classifier.schema.text_columns, None
-    for batch in read_batches(source, expected=text or remembered):
-        if columns is None:
-            columns = find_text_columns(batch, given=text, remembered=remembered)
-        yield batch, classifier.predict_proba(join_text(batch, columns))
+    remembered = classifier.schema.text_columns
+    batches = read_batches(source, expected=text or remembered)
+    batch = next(batches)
+    columns = find_text_columns(batch, given=text, remembered=remembered)
+
+    def score(rows: pa.RecordBatch) -> np.ndarray:
+        return classifier.predict_proba(join_text(rows, columns))
+
+    if needs_torch(classifier.folder.config):  # Ctrl-C would have to wait for a slow model's whole batch
+        yield from ((rows, score(rows)) for rows in chain([batch], batches))
+        return
+    with ThreadPoolExecutor(1) as scorer:  # it works while this thread reads, and while the caller writes
+        scores = scorer.submit(score, batch)
+        for following in batches:
+            coming = scorer.submit(score, following)
+            yield batch, scores.result()
+            batch, scores = following, coming
+        yield batch, scores.result()
 
 
 def check_replaceable(output: Path) -> None:

@@ -106,7 +106,7 @@ def lane_of(_: Any, vector: Any, lane: Any) -> Typed:
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
 
     return (types.void(array, index, vector), generate) if array.is_c_contig and array.dtype == vector.dtype else None
 

@@ -5,8 +5,23 @@ It solves the problem that liblinear does, but four labels share each pass over 
 
 import numpy as np
 
-from newsclf.kernels.jit import kernel
-from newsclf.kernels.simd import NARROW
+from newsclf.kernels.jit import inlined, kernel
+from newsclf.kernels.simd import NARROW, load_narrow, prefetch, store
+
+CACHE_LINE = 16  # four-byte numbers
+
+
+@inlined
+def _fetch_ahead(matrix: tuple, order: np.ndarray, turn: int, by_row: tuple) -> None:
+    """Rows come in random order, so each would start with cache misses."""
+    values, columns, offsets = matrix
+    prefetch(offsets, order[min(turn + 4, len(order) - 1)])
+    row = order[min(turn + 2, len(order) - 1)]
+    for array in by_row:
+        prefetch(array, row * NARROW)
+    for entry in range(offsets[row], offsets[row + 1] + CACHE_LINE, CACHE_LINE):
+        prefetch(values, entry)
+        prefetch(columns, entry)
 
 
 @kernel
@@ -29,15 +44,14 @@ def fit_svms(
     scores, steps, bias = np.empty(NARROW, np.float32), np.empty(NARROW, np.float32), weights[feature_count]
     for order in orders:
         worst = 0.0
-        for row in order:
+        for turn, row in enumerate(order):
+            _fetch_ahead(matrix, order, turn, (signs, costs, duals))
             start, end = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-            a, b, c, d, squares = bias[0], bias[1], bias[2], bias[3], np.float32(1)
+            total, squares = load_narrow(bias, 0), np.float32(1)
             for entry in range(start, end):
-                at, value = np.uint32(columns[entry]), values[entry]
-                a, b = a + value * weights[at, 0], b + value * weights[at, 1]
-                c, d = c + value * weights[at, 2], d + value * weights[at, 3]
-                squares += value * value
-            scores[0], scores[1], scores[2], scores[3] = a, b, c, d
+                total += load_narrow(weights, columns[entry] * NARROW) * values[entry]
+                squares += values[entry] * values[entry]
+            store(scores, 0, total)
             for label in range(NARROW):
                 damping = 0.5 / costs[row, label]
                 gradient = signs[row, label] * scores[label] - 1 + damping * duals[row, label]
@@ -46,14 +60,11 @@ def fit_svms(
                 duals[row, label] += change
                 steps[label] = change * signs[row, label]
                 bias[label] += steps[label]
-            a, b, c, d = steps[0], steps[1], steps[2], steps[3]
-            if a or b or c or d:
+            if steps[0] or steps[1] or steps[2] or steps[3]:
+                step = load_narrow(steps, 0)
                 for entry in range(start, end):
-                    at, value = np.uint32(columns[entry]), values[entry]
-                    weights[at, 0] += value * a
-                    weights[at, 1] += value * b
-                    weights[at, 2] += value * c
-                    weights[at, 3] += value * d
+                    at = columns[entry] * NARROW
+                    store(weights, at, load_narrow(weights, at) + step * values[entry])
         if worst < tolerance:
             break
     return weights

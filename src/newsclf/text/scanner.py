@@ -44,7 +44,9 @@ def byte_kinds(tokenizer: Tokenizer) -> np.ndarray:
 class Scanner:
     """Tokenises as a model reads: at most `max_length` tokens, then through `token_map`, where 0 drops a token."""
 
-    def __init__(self, tokenizer: Tokenizer, max_length: int, token_map: np.ndarray | None = None) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, vocabulary: dict[str, int], max_length: int, token_map: np.ndarray | None = None
+    ) -> None:
         self.tokenizer = tokenizer
         self.max_length = max_length
         self.token_map = NO_IDS if token_map is None else token_map.astype(np.int32)
@@ -52,7 +54,7 @@ class Scanner:
         if not self._by_character:
             self._strips_tags = not tokenizer.encode("<a href=x>").ids
             self._kinds = byte_kinds(tokenizer)
-            self._table, self._longest_piece = self._build_table()
+            self._table, self._longest_piece = self._build_table(vocabulary)
             self._characters = unlearnt_characters()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
 
@@ -95,9 +97,8 @@ class Scanner:
         ids = [] if is_tag else self.tokenizer.encode(span.decode()).ids
         return array.array("i", [*ids, scanning.PLACEHOLDER]).tobytes()
 
-    def _build_table(self) -> tuple[np.ndarray, int]:
+    def _build_table(self, vocabulary: dict[str, int]) -> tuple[np.ndarray, int]:
         """The kernel's table, and the length of the longest piece that continues a word."""
-        vocabulary = self.tokenizer.get_vocab()
         words = sorted(vocabulary, key=vocabulary.__getitem__)
         packed = pack_strings([*(word.removeprefix("##") for word in words), " " * lexicon.SLACK])
         continues = np.array([word.startswith("##") for word in words])

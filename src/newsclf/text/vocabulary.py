@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
+from newsclf.cores import on_all_cores
 from newsclf.kernels import scanning
 from newsclf.kernels.hashing import build_table
 from newsclf.kernels.lexicon import LONGEST_WORD
@@ -21,7 +22,7 @@ from newsclf.text.word_forms import canonical_forms
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"
 SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
-BLOCK_BYTES = 4_000_000
+BLOCK_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
         tokenizer.model, tokenizer.pre_tokenizer = models.BPE(ids, [], unk_token=UNKNOWN), None
     else:
         tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
-    scanner = Scanner(tokenizer, spec.max_length, token_map if forms else None)
+    scanner = Scanner(tokenizer, ids, spec.max_length, token_map if forms else None)
     return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
 
 
@@ -72,7 +73,7 @@ def _untrained(spec: TokenizerSpec) -> Tokenizer:
     return tokenizer
 
 
-def _sample(texts: Ragged) -> Iterable[Ragged]:
+def _sample(texts: Ragged) -> list[Ragged]:
     """Blocks of text, evenly spread when there are too many to read all."""
     stride = math.ceil((texts.offsets[-1] - texts.offsets[0] + 1) / SAMPLE_BYTES)
     return list(texts.blocks(BLOCK_BYTES // stride))[::stride]
@@ -87,14 +88,14 @@ def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
     tokenizer = _untrained(spec.model_copy(update={"kind": "word"}) if spec.kind == "char" else spec)
     kinds = byte_kinds(tokenizer)
     no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
-    stretches = []
-    for block in _sample(texts):
+
+    def stretches(block: Ragged) -> pa.Array:
         spans = scanning.scan(block.values, block.offsets, kinds, no_words, scanning.WORDS_AS_SPANS)[2]
-        if len(spans):
-            buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
-            with_gaps = pa.Array.from_buffers(pa.large_string(), spans.size - 1, buffers)
-            stretches.append(with_gaps.take(np.arange(0, spans.size, 2)))
-    found = pa.chunked_array(stretches, pa.large_string()).value_counts()
+        buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
+        with_gaps = pa.Array.from_buffers(pa.large_string(), max(0, spans.size - 1), buffers)
+        return with_gaps.take(np.arange(0, spans.size, 2))
+
+    found = pa.chunked_array(on_all_cores(stretches, _sample(texts)), pa.large_string()).value_counts()
     counts: Counter[str] = Counter()
     by_count, cleaning = defaultdict(list), kinds.tobytes()
     for stretch, count in zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True):

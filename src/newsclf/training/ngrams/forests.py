@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from newsclf.console import progress
+from newsclf.cores import usable_cores
 from newsclf.errors import require
-from newsclf.inference.batching import usable_cores
 from newsclf.kernels.trees import LEAF
 from newsclf.recipe.kinds import RandomForest, XGBoost
 from newsclf.recipe.schema import Recipe

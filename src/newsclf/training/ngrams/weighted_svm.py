@@ -1,13 +1,12 @@
 """The `fast` preset's model: a linear SVM on TF-IDF that gives more room to the n-grams that tell classes apart."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import sparse
 
+from newsclf.cores import on_all_cores
 from newsclf.data.scratch import Spool
-from newsclf.inference.batching import usable_cores
 from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
@@ -74,5 +73,4 @@ def fit_one_against_rest(
         costs = np.array(np.broadcast_to(costs, signs.shape), np.float32, order="C")
         return fit_svms(tuple(rows), width, signs, costs, orders, TOLERANCE)
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return np.hstack(list(pool.map(fit_block, range(0, label_count, NARROW))))[:, :label_count]
+    return np.hstack(on_all_cores(fit_block, range(0, label_count, NARROW)))[:, :label_count]
