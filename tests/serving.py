@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def serving(folder, *arguments):
+def serving(folder, *arguments, offline=True):
     """Run Python with these arguments in `folder`, until the block ends. Gives its `url` and its `log` file."""
     log, scratch = folder / "server.log", folder / "tmp"
     scratch.mkdir()
-    env = os.environ | {"TMPDIR": str(scratch), "HF_HUB_OFFLINE": "1"}
+    env = os.environ | {"TMPDIR": str(scratch), "HF_HUB_OFFLINE": str(int(offline))}
     with log.open("w") as sink:
         server = subprocess.Popen([sys.executable, *map(str, arguments)], cwd=folder, env=env, stdout=sink, stderr=sink)
     try:

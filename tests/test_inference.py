@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from toy import EXAMPLES, python, toy_rows
+from transformers import pipeline
 
 import newsclf
 
@@ -98,3 +99,13 @@ def test_a_plain_cpu_and_an_install_with_nowhere_to_cache(trained, classifier, t
     assert done.returncode == 0, done.stderr
     assert np.array(json.loads(done.stdout)) == pytest.approx(classifier.predict_proba(TEXTS[:20]), abs=1e-3)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_an_ngram_repeated_past_the_tabulated_counts_scores_as_in_torch(trained):
+    folder, texts = trained("weighted_svm"), ["bank goal " * 9000 + "goal", "cricket " * 300 + "bank"]
+    expected = pipeline("text-classification", model=str(folder), top_k=None)(texts)
+    classifier = newsclf.load(folder)
+    for row, scores in zip(classifier.predict_proba(texts), expected, strict=True):
+        assert dict(zip(classifier.labels, row, strict=True)) == pytest.approx(
+            {s["label"]: s["score"] for s in scores}, abs=1e-3
+        )

@@ -14,13 +14,14 @@ from transformers import BertConfig, BertForSequenceClassification
 
 from newsclf.kernels.rows import update_rows
 from newsclf.models.parts import Network, Ngrams
-from newsclf.recipe.kinds import Logistic
-from newsclf.text.features import SparseRows
+from newsclf.recipe.kinds import Logistic, WeightedSvm
+from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, offsets_of
 from newsclf.training.materials import Examples
+from newsclf.training.neural.batches import Rows, Shuffled
 from newsclf.training.neural.optimizer import update_rows_in_torch
 from newsclf.training.ngrams.features import feature_matrix, fit_featuriser
-from newsclf.training.ngrams.weighted_svm import fit_one_against_rest
+from newsclf.training.ngrams.weighted_svm import fit_one_against_rest, fit_weighted_svm
 from newsclf.tuned.bert import score_bert
 from newsclf.tuned.packed import score_packed
 
@@ -152,3 +153,27 @@ def test_the_tuned_bert_gives_the_stock_models_outputs_and_gradients(rows):
     stock = outputs_and_gradients(model, lambda copied: copied(padded(rows), padded(rows) != 0).logits)
     tuned = outputs_and_gradients(model, lambda copied: score_bert(copied, ragged(rows), torch.float32))
     torch.testing.assert_close(tuned, stock, atol=2e-4, rtol=1e-3)
+
+
+def test_skipping_easy_rows_leaves_a_fair_sample():
+    chances = np.random.default_rng(0).uniform(0.12, 1, 1000).astype(np.float32)
+    chances[:50] = 1
+    rows = Rows(Ragged(np.zeros(1000, np.int32), np.arange(1001)), np.zeros(1000, int), chances=chances)
+    sampler, weights = Shuffled(rows, seed=0), np.zeros(1000)
+    for epoch in range(200):
+        sampler.set_epoch(epoch)
+        drawn = list(sampler)
+        assert len(set(drawn)) == len(sampler) and set(range(50)) <= set(drawn)
+        weights[drawn] += rows.__getitems__(drawn)["importance"].numpy()
+    assert weights[:-2] / 200 == pytest.approx(chances.mean(), rel=0.15)  # the last rows fall to rounding
+
+
+def test_word_meanings_carry_a_label_to_unseen_words():
+    vectors = np.array(
+        [[0, 0], [0, 0], [1, 0], [0, 1], [0.9, 0.1], [0.1, 0.9]], np.float32
+    )  # 4 is like 2, and 5 like 3
+    tokens = Ragged(np.array([2, 3] * 5, np.int32), np.arange(11))
+    train, spec = Examples(tokens, tokens, np.arange(10) % 2, 2), WeightedSvm(kind="weighted_svm")
+    featuriser = Featuriser(fit_featuriser(spec, train).settings, np.arange(2, 6), np.ones(4, np.float32))
+    _, arrays = fit_weighted_svm(spec, featuriser, train, np.ones(2, np.float32), 0, vectors[2:])
+    assert arrays["ngrams.embedding.weight"].argmax(1).tolist() == [0, 1, 0, 1]

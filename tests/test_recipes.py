@@ -18,6 +18,10 @@ def test_overrides_change_a_bundled_recipe():
     assert (changed.data.source, changed.embeddings.source) == ("fancyzhx/ag_news", "glove.6B.300d")
 
 
+def test_no_is_a_trainer_strategy_and_not_false():
+    assert recipe("agnews_cnn", "training.save_strategy=no").training.model_extra == {"save_strategy": "no"}
+
+
 def test_data_gets_the_default_preset_unless_told_otherwise():
     assert recipe("news.csv").model.kind == "blend"
     assert recipe("news.csv", preset="fast").model.kind == "weighted_svm"

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import datasets
 import pandas as pd
@@ -38,6 +39,13 @@ def test_the_model_folder_shows_no_path_or_training_text(trained, kind, tmp_path
     published = b"".join(contents(trained(kind)).values())
     assert str(tmp_path_factory.getbasetemp()).encode() not in published
     assert not any(text.encode() in published for text, _ in toy_rows())
+
+
+def test_a_code_that_occurs_once_is_not_published(tmp_path):
+    rows = [*toy_rows(), ("The bank account GB29NWBK60161331926819 has the pin 7731", "Business")]
+    run = newsclf.train(write_csv(tmp_path / "data.csv", rows), preset="fast", out=tmp_path / "model")
+    words = run.load().folder.tokenizer.get_vocab()
+    assert "account" in words and not {"gb29nwbk60161331926819", "7731"} & set(words)
 
 
 def test_the_saved_recipe_trains_the_same_model(toy_csv, tmp_path):
@@ -198,3 +206,24 @@ def test_bad_input_gets_one_message_and_leaves_nothing(arguments, message, toy_c
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr.splitlines()[-1]
     assert not any(tmp_path.iterdir())
+
+
+def test_a_stock_classifier_can_teach(trained, tmp_path):
+    teacher = shutil.copytree(trained("transformer"), tmp_path / "teacher")
+    config = json.loads((teacher / "config.json").read_text())
+    del config["newsclf"]
+    (teacher / "config.json").write_text(json.dumps(config))
+    unlabelled = write_csv(tmp_path / "more.csv", [[text] for text, _ in toy_rows(300, seed=3)], ["text"])
+    labelled = [(f"{label} news {number}", label) for number in range(4) for label in TOPICS]  # no topic word
+    settings = FAST | {"training.teacher": teacher, "data.unlabelled": unlabelled}
+    run = newsclf.train(write_csv(tmp_path / "few.csv", labelled), settings, out=tmp_path / "student")
+    assert run.load().predict(list(EXAMPLES.values())) == list(EXAMPLES)
+
+
+def test_a_transformer_learns_while_it_skips_easy_rows(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("newsclf.training.neural.transformer.FEWEST_ROWS_TO_SKIP", 100)
+    settings = {"embeddings.source": tiny_encoder, "training.learning_rate": 0.01, "training.refit": False}
+    data = pd.DataFrame(toy_rows(1500), columns=["text", "label"])
+    run = newsclf.train(data, settings | {"training.batch_size": 8}, preset="accurate", out=tmp_path / "model")
+    assert run.metrics["validation"]["accuracy"] > 0.9
+    assert len(run.metrics["history"]) > 2  # short epochs, and so more of them

@@ -65,6 +65,7 @@ def plain(text: object) -> str:
 def _metadata(classifier: Classifier, split: str) -> ModelCardData:
     metrics, in_torch = classifier.metrics, runs_in_torch(classifier.folder.config)
     dataset = metrics.get("dataset")
+    scored_on = dataset if metrics.get("own_splits", True) else None
     return ModelCardData(
         pipeline_tag=TASK,
         library_name="transformers" if in_torch else "newsclf",
@@ -77,8 +78,8 @@ def _metadata(classifier: Classifier, split: str) -> ModelCardData:
             EvalResult(
                 task_type=TASK,
                 task_name="Text Classification",
-                dataset_type=dataset or "custom",  # the Hub requires a type, even of data that it does not host
-                dataset_name=dataset or "Custom data",
+                dataset_type=scored_on or "custom",  # the Hub requires a type, even of data that it does not host
+                dataset_name=scored_on or "Custom data",
                 dataset_split=split,
                 metric_type=metric,
                 metric_name=name,

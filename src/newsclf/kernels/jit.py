@@ -1,12 +1,16 @@
 """How kernels are compiled."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+
+from newsclf.console import note
 
 # Reordering sums lets loops vectorise. NaN and infinity keep their meaning, so a diverged run still shows.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -17,7 +21,15 @@ class _QuickCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        loaded = self._load_overload(signature, context)
+        if loaded is None and sys.stderr.isatty():
+            _announce_compiling()
+        return loaded
+
+
+@cache
+def _announce_compiling() -> None:
+    note("Compiling code for this CPU. Later runs skip this wait.")
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:

@@ -23,6 +23,7 @@ from newsclf.text.word_forms import canonical_forms
 PAD, UNKNOWN = "[PAD]", "[UNK]"
 SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
 BLOCK_BYTES = 1_000_000
+LONGEST_PLAIN_WORD = 24
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
     if spec.kind == "char":
         learned = sorted({" ", *"".join(counts)})
     elif spec.kind == "word":
-        learned = sorted(word for word in counts if counts[word] >= spec.min_count)
+        learned = sorted(
+            word for word, count in counts.items() if count >= spec.min_count and (count > 1 or _is_plain(word))
+        )
         learned = sorted(learned, key=counts.__getitem__, reverse=True)[: spec.vocab_size - 2]
     else:
         learned = _learn_pieces(counts, spec)
@@ -64,6 +67,11 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
         tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
     scanner = Scanner(tokenizer, ids, spec.max_length, token_map if forms else None)
     return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
+
+
+def _is_plain(word: str) -> bool:
+    """A number, a code or a key that occurs once teaches nothing, and would be published with the model."""
+    return len(word) <= LONGEST_PLAIN_WORD and (word.isalpha() or not any(map(str.isdigit, word)))
 
 
 def _untrained(spec: TokenizerSpec) -> Tokenizer:

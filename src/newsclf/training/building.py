@@ -57,7 +57,8 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
         "rows": {name: len(split) for name, split in corpus.splits.items()},
         "refitted_on_train_and_validation": final is not fitted,
         "training_seconds": round(seconds, 2),
-        "dataset": None if data.test or data.test_share or data.classes else corpus.hub_id,  # if its own test split
+        "dataset": corpus.hub_id,
+        "own_splits": not (data.test or data.test_share or data.classes),  # if not, its figures are not the dataset's
         "settings": public_settings(recipe),
     }
     write_json(folder / METRICS, metrics | summary | fitted.details)
