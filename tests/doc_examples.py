@@ -29,10 +29,10 @@ DEFAULT_ADDRESS = "http://127.0.0.1:7860"
 
 class Page:
     def __init__(self, servers):
-        self.servers, self.address, self.names = servers, DEFAULT_ADDRESS, {}
+        self.servers, self.address = servers, DEFAULT_ADDRESS
 
     def python(self, code):
-        exec(code.replace(DEFAULT_ADDRESS, self.address), self.names)
+        exec(code.replace(DEFAULT_ADDRESS, self.address), vars(sys.modules["__main__"]))  # as in a script
 
     def yaml(self, recipe):
         Path("my_recipe.yaml").write_text(recipe)
@@ -42,7 +42,7 @@ class Page:
     def bash(self, script):
         for line in script.replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
-            if "$" in line or "/shared/" in line or "--ray" in words or words[0] in ("torchrun", "accelerate"):
+            if "$" in script or "/shared/" in line or "--ray" in words or words[0] in ("torchrun", "accelerate"):
                 check_without_running(words)
                 continue
             match words:
@@ -84,7 +84,7 @@ def check_without_running(words):
                 load_settings(given["source"], given["overrides"] or (), given.get("preset"))
 
 
-if __name__ == "__main__":
+def run_pages():
     for path in map(Path, sys.argv[1:]):
         with chdir(shutil.copytree(".", f"../{path.stem}")), ExitStack() as servers:
             page = Page(servers)

@@ -92,6 +92,7 @@ class HubStandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos: dict[tuple[str, str], Repo] = {}
         self.requests: list[str] = []  # such as "GET /api/datasets/owner/news"
+        self.namespaces = {USER}  # where the write token may write
         self.bodies: list[bytes] = []
         self.large_files: dict[str, bytes] = {}
         # Maps a pattern, searched for in "METHOD path body", to a status, to "drop" (hang up before acting)
@@ -184,7 +185,7 @@ class Handler(BaseHTTPRequestHandler):
         return route(self, repo, **parts) if repo else self.missing("RevisionNotFound")
 
     def may_write(self, repo_id: str) -> bool:
-        return self.token == WRITE_TOKEN and repo_id.startswith(f"{USER}/")
+        return self.token == WRITE_TOKEN and repo_id.split("/")[0] in self.server.namespaces
 
     def whoami(self) -> None:
         self.reply_json({"type": "user", "name": USER, "orgs": []})

@@ -46,10 +46,11 @@ def test_two_processes_take_the_steps_of_one(kind, tiny_encoder, tmp_path):
     settings += ["training.refit=false"]
     settings += ["data.validation_share=0.2" if kind == "transformer" else "data.validation_share=0.25"]
     settings += {
-        "cnn": ["model.word_dropout=0", "model.channel_dropout=0", "training.gradient_accumulation_steps=2"],
+        "cnn": ["model.channel_dropout=0", "training.gradient_accumulation_steps=2"],
         "mlp": ["training.max_grad_norm=0.1"],
         "transformer": [f"embeddings.source={tiny_encoder}", "training.learning_rate=0.002", "training.bf16=false"],
     }[kind]
+    settings += ["model.word_dropout=0"] * (kind != "mlp")
     leader, follower = pair(data, *settings, "--out", tmp_path / "two")
     assert (leader.returncode, follower.returncode, follower.stdout) == (0, 0, ""), leader.stderr
     assert "Epoch" in leader.stderr and "Epoch" not in follower.stderr

@@ -36,15 +36,17 @@ def readers_folder(trained, tmp_path):
 
 def test_every_example_runs(readers_folder, tiny_encoder, tmp_path):
     with HubStandIn() as hub:
+        hub.namespaces.add("my-org")
         for name in (ENGLISH, MULTILINGUAL):
             hub.add("model", name, {path.name: path.read_bytes() for path in tiny_encoder.iterdir()})
         hub.add("dataset", "fancyzhx/ag_news", {"data/train-00000-of-00001.parquet": parquet(toy_rows())})
         env = hub.environment(tmp_path / "home") | {
             "HF_TOKEN": WRITE_TOKEN,
+            "PYTHONPATH": str(ROOT / "tests"),
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
-        done = python(Path(__file__).with_name("doc_examples.py"), *PAGES, cwd=readers_folder, env=env)
+        done = python("-c", "import doc_examples; doc_examples.run_pages()", *PAGES, cwd=readers_folder, env=env)
     assert done.returncode == 0, done.stdout[-600:] + done.stderr[-3000:]
 
 

@@ -67,8 +67,8 @@ def stock_logits(model: Any, tokenizer: Any, tokens: Ragged) -> Tensor:
     mask = np.arange(min(rounded_length(int(tokens.lengths.max())), _limit(tokenizer))) < tokens.lengths[:, None]
     ids = np.full(mask.shape, tokenizer.pad_token_id)
     ids[mask] = tokens.values
-    ids, mask = (torch.from_numpy(array).long().to(model.device) for array in (ids, mask))  # type: ignore[assignment,misc]
-    return model(input_ids=ids, attention_mask=mask).logits
+    inputs = {"input_ids": ids, "attention_mask": mask}
+    return model(**{name: torch.from_numpy(array).long().to(model.device) for name, array in inputs.items()}).logits
 
 
 def _limit(tokenizer: Any) -> int:

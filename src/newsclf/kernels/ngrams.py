@@ -82,10 +82,10 @@ def _weigh(
         _count(at + TWO, third, keys, rows, records, counts)
         _count(at + THREE, fourth, keys, rows, records, counts)
     squares = np.float32(0)
-    for at in range(np.uint64(len(rows))):
-        idf, count = records[rows[at], IDF], np.uint64(keys[at])
+    for entry in range(np.uint64(len(rows))):
+        idf, count = records[rows[entry], IDF], np.uint64(keys[entry])
         before, after = frequencies[count] * idf, frequencies[count + ONE] * idf
-        values[at] = after - before
+        values[entry] = after - before
         squares += (after - before) * (after + before)
     return np.float32(1) / np.sqrt(squares) if weighting >= TFIDF and squares > 0 else np.float32(1)
 

@@ -54,7 +54,7 @@ class Encoder:
             scripts[_script(word)] += count * word[0].isalpha()
         main = {script for script, count in scripts.items() if count >= 0.1 * scripts.total()}
         vocabulary = self._pieces
-        pieces = sorted(vocabulary, key=vocabulary.get)
+        pieces = sorted(vocabulary, key=vocabulary.__getitem__)
         marker = next((mark for mark in "▁Ġ" if f"{mark}the" in vocabulary), "")  # what starts a word, if not `##`
         words = (piece.removeprefix(marker) for piece in pieces if piece.startswith(marker) or len(piece) == 1)
         return [word for word in words if word.isalpha() and _script(word) in main]

@@ -72,7 +72,7 @@ class Shuffled(torch.utils.data.Sampler[int]):
         if self.rows.chances is None:
             return order
         # Rows lie end to end, each as long as its chance. A comb picks them, and moves on to others each epoch.
-        return self.rows.chances.cumsum(dtype=float).searchsorted(order + self.epoch * GOLDEN_SHARE % 1)
+        return self.rows.chances.cumsum(dtype=float).searchsorted(order + self.epoch * GOLDEN_SHARE % 1, "right")
 
 
 class LikeLengths(Shuffled):
