@@ -1,10 +1,13 @@
 """Recipe files, overrides and their error messages."""
 
+import dataclasses
+
 import pytest
+from transformers import TrainingArguments
 
 from newsclf import NewsclfError
 from newsclf.recipe.loading import load_settings
-from newsclf.recipe.schema import build_recipe
+from newsclf.recipe.schema import build_recipe, trainer_keys
 
 
 def recipe(source, *overrides, preset=None):
@@ -80,3 +83,7 @@ def test_a_broken_file_is_named(text, message, tmp_path):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(NewsclfError, match=message):
         recipe(tmp_path / "mine.yaml")
+
+
+def test_every_field_of_training_arguments_may_be_passed_on():
+    assert trainer_keys() == [field.name for field in dataclasses.fields(TrainingArguments) if field.init]

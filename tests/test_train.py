@@ -7,7 +7,7 @@ import shutil
 import datasets
 import pandas as pd
 import pytest
-from toy import EXAMPLES, QUICK, TOPICS, cli, quick_overrides, toy_rows, write_csv
+from toy import EXAMPLES, QUICK, TOPICS, cli, python, quick_overrides, toy_rows, write_csv
 
 import newsclf
 from newsclf import NewsclfError
@@ -227,3 +227,15 @@ def test_a_transformer_learns_while_it_skips_easy_rows(tiny_encoder, tmp_path, m
     run = newsclf.train(data, settings | {"training.batch_size": 8}, preset="accurate", out=tmp_path / "model")
     assert run.metrics["validation"]["accuracy"] > 0.9
     assert len(run.metrics["history"]) > 2  # short epochs, and so more of them
+
+
+def test_the_fast_preset_trains_without_torch_and_leaves_evaluate_whole(toy_csv, tmp_path):
+    script = f"""
+import sys, newsclf
+newsclf.train({str(toy_csv)!r}, preset="fast")
+assert not {{"torch", "transformers"}} & set(sys.modules)
+import evaluate
+assert sys.modules["evaluate.evaluator"].TRANSFORMERS_AVAILABLE
+"""
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr

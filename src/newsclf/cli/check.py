@@ -25,7 +25,7 @@ def check(
     label: options.Label = None,
     test: Annotated[str | None, typer.Option(metavar="DATA", help="Test data, to look for overlap with.")] = None,
 ) -> None:
-    """Show what is in labelled data, and list the rows that look wrong."""
+    """Describe labelled data, and list the rows that look wrong."""
     if output and output.exists():  # even an earlier list may hold someone's corrections by now
         raise NewsclfError(f"{output} exists already. Delete it, or choose another --output.")
     import pyarrow as pa

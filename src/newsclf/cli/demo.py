@@ -15,7 +15,7 @@ def demo(
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, and hides the Train tab.")
     ] = "127.0.0.1",
 ) -> None:
-    """Try models in the browser: classify texts and files, see the words behind a label, or train."""
+    """Classify, explain and train in the browser."""
     from newsclf.app import launch
 
     launch(models or [], host=host, port=port)

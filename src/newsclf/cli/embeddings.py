@@ -23,7 +23,7 @@ def embeddings(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier maps and files in --out.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show a model's nearest words, or write its 2D and 3D maps and Projector files."""
+    """Show a model's nearest words, or write maps of them."""
     import json
 
     import newsclf

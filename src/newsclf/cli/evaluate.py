@@ -12,7 +12,10 @@ def evaluate(
     label: options.Label = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled data: its test split, if it has splits."""
+    """Score a model on labelled data.
+
+    Of data with splits, it takes the test split.
+    """
     import newsclf
 
     classifier = newsclf.load(model)

@@ -12,7 +12,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in --out.")] = False,
 ) -> None:
-    """Export a model and its tokenizer to ONNX, checked against torch."""
+    """Export a model and its tokenizer to ONNX."""
     from newsclf.inference import onnx
 
     done = onnx.export(model, out, overwrite=overwrite)

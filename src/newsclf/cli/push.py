@@ -12,7 +12,7 @@ def push(
     space: Annotated[str | None, typer.Option(metavar="REPO", help="Also deploy the demo to this Space.")] = None,
     public: Annotated[bool, typer.Option("--public", help="Let anyone see the model and the Space.")] = False,
 ) -> None:
-    """Publish a model on the Hugging Face Hub, privately unless --public."""
+    """Put a model on the Hugging Face Hub, privately by default."""
     from newsclf import hub
 
     pushed = hub.push(model, repo, space=space, public=public)

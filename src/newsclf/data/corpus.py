@@ -30,8 +30,8 @@ class Corpus:
     positions: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def load_corpus(spec: DataSpec, seed: int, data: Any = None) -> Corpus:
-    """`data`, a DataFrame, Dataset or DatasetDict, takes the place of `spec.source`."""
+def load_corpus(spec: DataSpec, seed: int, data: Any = None, *, remarks: bool = True) -> Corpus:
+    """`data`, a table object, takes the place of `spec.source`. `remarks` are notes on duplicates and small classes."""
     if data is None and spec.source is None:
         raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
     expected = [*(spec.text or ()), *filter(None, [spec.label])]
@@ -46,9 +46,10 @@ def load_corpus(spec: DataSpec, seed: int, data: Any = None) -> Corpus:
     rng = _generator(seed)
     train = train.take(rng.permutation(len(train))[: spec.rows])
     checks.check_trainable(train, source.name, schema.label_column)
-    splits = _split(train, given, spec, rng)
+    splits = _split(train, given, spec, rng, remarks)
     corpus = _assemble(splits, schema, source.hub_id)
-    checks.note_classes(splits, corpus.schema.labels)
+    if remarks:
+        checks.note_classes(splits, corpus.schema.labels)
     return corpus
 
 
@@ -124,14 +125,17 @@ def _read_like(batches: Batches, name: str, schema: Schema, text: Sequence[str] 
     return rows.relabelled(classes.match_held_out(rows.labels, schema, name))
 
 
-def _split(train: Rows, given: dict[str, Rows], spec: DataSpec, rng: np.random.Generator) -> dict[str, Rows]:
+def _split(
+    train: Rows, given: dict[str, Rows], spec: DataSpec, rng: np.random.Generator, remarks: bool
+) -> dict[str, Rows]:
     sources = [train, *given.values()]
     numbers = splitting.text_groups(*(rows.texts for rows in sources))
     starts = np.cumsum([0, *(len(rows.texts) for rows in sources)])
     groups, *others = (numbers[start + rows.index] for start, rows in zip(starts, sources, strict=False))
-    checks.note_duplicates(train, groups)
-    for split, other in zip(given, others, strict=True):
-        checks.note_overlap(groups, other, split)
+    if remarks:
+        checks.note_duplicates(train, groups)
+        for split, other in zip(given, others, strict=True):
+            checks.note_overlap(groups, other, split)
 
     splits = dict(given)
     for split in ("test", "validation"):

@@ -4,11 +4,11 @@ import tempfile
 from typing import Any
 
 import datasets
-import evaluate
 import numpy as np
 from sklearn import metrics
 
 from newsclf.data.targets import label_names, targets
+from newsclf.evaluation.library import evaluate
 from newsclf.inference.classifier import Classifier
 from newsclf.text.ragged import pack_column
 

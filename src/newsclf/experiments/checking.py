@@ -52,7 +52,7 @@ def check(
     recipe = build_recipe(
         load_settings(None, preset="fast") | {"data": source | {"text": text or None, "label": label}}
     )
-    corpus = load_corpus(recipe.data, recipe.seed, None if named else data)
+    corpus = load_corpus(recipe.data, recipe.seed, None if named else data, remarks=False)
     import pandas as pd
 
     from newsclf.experiments.mislabelling import doubts, unseen_probabilities

@@ -9,9 +9,9 @@ from newsclf.console import note
 from newsclf.errors import NewsclfError
 from newsclf.evaluation.card import pointed_at, render_card
 from newsclf.hub.repository import Files, Repository
-from newsclf.hub.space import PACKAGE, PACKAGE_MARK, is_space_file, space_files
+from newsclf.hub.space import PACKAGE_MARK, is_space_file, space_files
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import CARD, CODE_FILES, DATA_FILES, MODEL_FILES
+from newsclf.inference.folder import CARD, CODE_FILES, CODE_FOLDER, DATA_FILES, MODEL_FILES
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,6 @@ def model_files(classifier: Classifier, repo: str) -> Files:
     files: Files = {name: folder / name for name in DATA_FILES if (folder / name).is_file()}
     if "auto_map" in classifier.folder.config:
         # A model that was loaded from the Hub came without its code.
-        files |= {name: (folder if (folder / name).is_file() else PACKAGE / "models") / name for name in CODE_FILES}
+        files |= {name: (folder if (folder / name).is_file() else CODE_FOLDER) / name for name in CODE_FILES}
     card = (folder / CARD).read_text(encoding="utf-8") if CARD in files else str(render_card(classifier))
     return files | {CARD: pointed_at(card, repo).encode()}

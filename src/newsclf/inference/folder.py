@@ -20,6 +20,7 @@ FORMAT = 1
 CONFIG, WEIGHTS, METRICS, CARD = "config.json", "model.safetensors", "metrics.json", "README.md"
 DATA_FILES = (CONFIG, WEIGHTS, METRICS, CARD, "tokenizer.json", "tokenizer_config.json")
 CODE_FILES = ("configuration.py", "modeling.py", "parts.py", "encoders.py", "sequences.py")
+CODE_FOLDER = Path(__file__).parents[1] / "models"
 MODEL_FILES = (*DATA_FILES, *CODE_FILES)
 
 

@@ -174,7 +174,7 @@ class Transformer(ModelSpec):
     skip_easy: bool = True
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
-        "training": {"learning_rate": 1e-4, "embedding_learning_rate": 4e-4, "patience": None, "refit": "auto"},
+        "training": {"learning_rate": 5e-5, "embedding_learning_rate": 1e-4, "patience": None, "refit": "auto"},
     }
 
 

@@ -1,7 +1,9 @@
 """Settings in, a complete `Recipe` or one clear message out."""
 
-import dataclasses
+import ast
 import inspect
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
@@ -99,12 +101,17 @@ def _nearest(name: str, keys: list[str]) -> str:
     return suggest(name, [key.removeprefix(section) for key in keys]).replace("mean '", f"mean '{section}")
 
 
+def trainer_keys() -> list[str]:
+    """The fields of `TrainingArguments`, read from its source: importing it would delay a typo's error by seconds."""
+    source = Path(str(distribution("transformers").locate_file("transformers/training_args.py"))).read_bytes()
+    (arguments,) = (node for node in ast.parse(source).body if getattr(node, "name", "") == "TrainingArguments")
+    return [ast.unparse(node.target) for node in getattr(arguments, "body", ()) if isinstance(node, ast.AnnAssign)]
+
+
 def _check_trainer_keys(training: TrainingSpec) -> None:
     if not training.model_extra:
         return
-    from transformers.training_args import TrainingArguments
-
-    passed_on = [field.name for field in dataclasses.fields(TrainingArguments) if field.init]
+    passed_on = trainer_keys()
     for key in training.model_extra:
         if key == "output_dir":
             raise NewsclfError("training.output_dir is set by --out. Remove the key.")

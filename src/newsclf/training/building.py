@@ -17,7 +17,6 @@ from newsclf.inference.folder import METRICS, write_json
 from newsclf.inference.scoring import probability_function
 from newsclf.recipe.kinds import Blend, NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
-from newsclf.training.blend import refit_linear_part
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
 from newsclf.training.materials import SMALL_DATA_ROWS, Materials
@@ -37,7 +36,7 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     priors = prior_logits(counts, len(train_truth), corpus.schema.multi_label)
     settings = label_settings(recipe.model.kind, corpus.schema, priors)
 
-    fitted = _fit(recipe, materials, checkpoints / "fit", None)
+    fitted = fit(recipe, materials, checkpoints / "fit")
     fitted.save(settings, folder)
     classifier = load(folder)
     scores = classifier.raw_scores(materials.texts("validation"))
@@ -68,7 +67,7 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
 
 def share_fitting(recipe: Recipe, materials: Materials, checkpoints: Path) -> None:
     """The steps of `build_model` that every process of a data-parallel run takes."""
-    _refit(recipe, materials, checkpoints, _fit(recipe, materials, checkpoints / "fit", None))
+    _refit(recipe, materials, checkpoints, fit(recipe, materials, checkpoints / "fit"))
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
@@ -84,26 +83,16 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
     return settings
 
 
-def _fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Any) -> Any:
-    if recipe.training.teacher:
-        from newsclf.training.distillation import taught
-
-        materials = taught(recipe, materials)
-    if isinstance(recipe.model, Transformer):
-        from newsclf.training.neural.transformer import fine_tune
-
-        return fine_tune(recipe, materials, checkpoints)
-    return fit(recipe, materials, checkpoints, earlier)
-
-
 def _refit(recipe: Recipe, materials: Materials, checkpoints: Path, fitted: Any) -> Any:
     if not _refits(recipe, materials.corpus):
         if isinstance(recipe.model, Blend) and recipe.training.refit == "auto" and not recipe.training.teacher:
+            from newsclf.training.blend import refit_linear_part
+
             return refit_linear_part(recipe, materials.with_validation_rows(), fitted)
         return fitted
     note("Fitting again, on the train and validation rows together.")
     recipe = _with_best_epoch(recipe, fitted.details)
-    return _fit(recipe, materials.with_validation_rows(), checkpoints / "refit", fitted)
+    return fit(recipe, materials.with_validation_rows(), checkpoints / "refit", fitted)
 
 
 def _fit_on_validation(

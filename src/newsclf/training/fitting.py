@@ -1,12 +1,11 @@
-"""Which code fits which kind of model."""
+"""Which code fits which kind of model. Each kind's is imported when it is needed: torch alone takes seconds."""
 
 from pathlib import Path
+from typing import Any
 
-from newsclf.recipe.kinds import Blend, Mlp, NgramSpec, RandomForest, WeightedSvm
+from newsclf.recipe.kinds import Blend, Mlp, NgramSpec, RandomForest, Transformer, WeightedSvm
 from newsclf.recipe.schema import Recipe
-from newsclf.training.blend import fit_blend
 from newsclf.training.materials import Materials
-from newsclf.training.neural.networks import fit_mlp, fit_network
 from newsclf.training.ngrams.features import emphasised, feature_matrix, featuriser_arrays, fit_featuriser
 from newsclf.training.ngrams.forests import fit_forest
 from newsclf.training.ngrams.linear import fit_linear
@@ -14,13 +13,29 @@ from newsclf.training.ngrams.weighted_svm import fit_weighted_svm
 from newsclf.training.saving import Fitted
 
 
-def fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted | None = None) -> Fitted:
-    """Any kind but the transformer. `earlier` is the first fit, when this is a refit."""
-    spec = recipe.model
-    if isinstance(spec, Blend):
-        return fit_blend(recipe, materials, checkpoints, earlier)
-    if not isinstance(spec, NgramSpec):
-        return fit_network(recipe, materials, checkpoints)[0]
+def fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted | None = None) -> Any:
+    """A model with `details` and `save`. `earlier` is the first fit, when this is a refit."""
+    if recipe.training.teacher:
+        from newsclf.training.distillation import taught
+
+        materials = taught(recipe, materials)
+    match recipe.model:
+        case Transformer():
+            from newsclf.training.neural.transformer import fine_tune
+
+            return fine_tune(recipe, materials, checkpoints)
+        case Blend():
+            from newsclf.training.blend import fit_blend
+
+            return fit_blend(recipe, materials, checkpoints, earlier)
+        case NgramSpec() as spec:
+            return _fit_on_ngrams(spec, recipe, materials, checkpoints)
+    from newsclf.training.neural.networks import fit_network
+
+    return fit_network(recipe, materials, checkpoints)[0]
+
+
+def _fit_on_ngrams(spec: NgramSpec, recipe: Recipe, materials: Materials, checkpoints: Path) -> Fitted:
     vocabulary = materials.vocabulary(recipe.tokenizer)
     train = materials.examples("train", vocabulary)
     featuriser = fit_featuriser(spec, train)
@@ -31,6 +46,8 @@ def fit(recipe: Recipe, materials: Materials, checkpoints: Path, earlier: Fitted
     else:
         featuriser = emphasised(spec, featuriser, train)[0] if spec.emphasis else featuriser
         if isinstance(spec, Mlp):
+            from newsclf.training.neural.networks import fit_mlp
+
             fitted = fit_mlp(recipe, materials, featuriser, checkpoints)
         elif isinstance(spec, RandomForest):
             fitted.parts["forest"], fitted.arrays = fit_forest(recipe, feature_matrix(featuriser, train), train)

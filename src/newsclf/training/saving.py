@@ -7,16 +7,29 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import save as serialise
-from transformers import PreTrainedTokenizerFast
 
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
-from newsclf.inference.folder import CODE_FILES, FORMAT, WEIGHTS
-from newsclf.models import modeling
-from newsclf.models.configuration import NewsclfConfig
+from newsclf.inference.folder import CODE_FILES, CODE_FOLDER, CONFIG, FORMAT, WEIGHTS, write_json
 from newsclf.text.vocabulary import PAD, UNKNOWN, Vocabulary
 
-MODEL_CLASS = modeling.NewsclfForSequenceClassification.__name__
+# What `save_pretrained` would write. Importing transformers for it takes longer than fitting `fast` does.
+MODEL_CONFIG: dict[str, Any] = {
+    "model_type": "newsclf",
+    "architectures": ["NewsclfForSequenceClassification"],
+    "auto_map": {
+        "AutoConfig": "configuration.NewsclfConfig",
+        "AutoModelForSequenceClassification": "modeling.NewsclfForSequenceClassification",
+    },
+    "dtype": "float32",
+}
+TOKENIZER_CONFIG: dict[str, Any] = {
+    "tokenizer_class": "TokenizersBackend",
+    "model_input_names": ["input_ids", "attention_mask"],
+    "pad_token": PAD,
+    "unk_token": UNKNOWN,
+    "split_special_tokens": True,  # so that a typed "[PAD]" is text to every reader
+}
 HALVED = ("embedding.weight", "ngrams.idf")  # the large tables, stored as float16
 
 
@@ -51,30 +64,14 @@ class Fitted:
             }
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise NewsclfError("Training diverged: the weights grew without bound. Lower the recipe's learning rates.")
-        NewsclfConfig(
-            vocab_size=len(vocabulary.tokens),
-            max_tokens=scanner.max_length,
-            maps_tokens="token_map" in arrays,
-            dtype="float32",
-            architectures=[MODEL_CLASS],
-            auto_map={
-                "AutoConfig": f"configuration.{NewsclfConfig.__name__}",
-                "AutoModelForSequenceClassification": f"modeling.{MODEL_CLASS}",
-            },
-            **self.parts,
-            **settings,
-        ).save_pretrained(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        sizes = {"vocab_size": len(vocabulary.tokens), "max_tokens": scanner.max_length}
+        write_json(
+            folder / CONFIG, MODEL_CONFIG | sizes | {"maps_tokens": "token_map" in arrays} | self.parts | settings
+        )
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         (folder / WEIGHTS).write_bytes(serialise(contiguous, metadata={"format": "pt"}))
         for name in CODE_FILES:
-            shutil.copyfile(Path(modeling.__file__).with_name(name), folder / name)
-        PreTrainedTokenizerFast(
-            tokenizer_object=vocabulary.tokenizer,
-            pad_token=PAD,
-            unk_token=UNKNOWN,
-            split_special_tokens=True,
-            model_max_length=scanner.max_length,
-            model_input_names=["input_ids", "attention_mask"],
-        ).save_pretrained(folder)
-        # Saved again without the special tokens that transformers adds, so a typed "[PAD]" is text to every reader.
+            shutil.copyfile(CODE_FOLDER / name, folder / name)
+        write_json(folder / "tokenizer_config.json", TOKENIZER_CONFIG | {"model_max_length": scanner.max_length})
         (folder / "tokenizer.json").write_text(vocabulary.tokenizer.to_str(), encoding="utf-8")

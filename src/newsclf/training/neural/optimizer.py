@@ -1,5 +1,6 @@
 """AdamW for dense layers, and for embedding tables an update that touches only the rows that a batch used."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ from transformers import TrainerCallback
 from newsclf.kernels.rows import update_rows
 from newsclf.tuned.packed import use_torch_thread_count
 
+HEAD_PACE = 20
+
 
 class RowwiseAdam(torch.optim.AdamW):
     """A table row moves by its gradient over the root of its own running mean square: Adam without momentum.
@@ -16,12 +19,14 @@ class RowwiseAdam(torch.optim.AdamW):
     That keeps two numbers a row instead of two tables, and a rare word's average is not diluted while it is absent.
     """
 
-    def __init__(self, model: nn.Module, table_rate: float, **dense: Any) -> None:
+    def __init__(self, model: nn.Module, table_rate: float, head: Sequence[Tensor] = (), **dense: Any) -> None:
+        """The weights in `head` sit on a pretrained body and start from nothing, so they take longer steps."""
         tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
-        others = [weight for weight in model.parameters() if all(weight is not table for table in tables)]
+        others = [weight for weight in model.parameters() if all(weight is not apart for apart in (*tables, *head))]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in others if weight.dim() > 1]},
             {"params": [weight for weight in others if weight.dim() == 1], "weight_decay": 0.0},
+            {"params": head, "lr": HEAD_PACE * dense["lr"]},
             {"params": [table for table in tables if table.requires_grad], "lr": table_rate},
         ]
         super().__init__(groups, fused=True, **dense)

@@ -3,7 +3,7 @@
 import gc
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -89,6 +89,7 @@ class ClassifierTrainer(Trainer):
         *,
         rows: dict[str, Rows],
         table_rate: float,
+        head: Sequence[Tensor] = (),
         **trainer: Any,
     ) -> None:
         with quiet_libraries():
@@ -108,6 +109,7 @@ class ClassifierTrainer(Trainer):
             self.optimizer = RowwiseAdam(
                 self.model,
                 table_rate,
+                head,
                 lr=self.args.learning_rate,
                 betas=(self.args.adam_beta1, self.args.adam_beta2),
                 eps=self.args.adam_epsilon,

@@ -100,12 +100,26 @@ def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTu
     class_weights = examples["train"].class_weights(recipe.training.class_weights)
     table_rate = recipe.training.embedding_learning_rate or recipe.training.learning_rate
     trainer = ClassifierTrainer(
-        recipe, logits, class_weights, not tuned, table_rate=table_rate, model=model, args=args, rows=rows
+        recipe,
+        logits,
+        class_weights,
+        not tuned,
+        table_rate=table_rate,
+        head=_head(model),
+        model=model,
+        args=args,
+        rows=rows,
     )
     history = trainer.fit()
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     is_local = Path(encoder.name).expanduser().exists()
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
+
+
+def _head(model: Any) -> list[Tensor]:
+    """What turns the encoder's last states into scores. BERT keeps a part of that, its pooler, in the encoder."""
+    inside = f"{model.base_model_prefix}."
+    return [weight for name, weight in model.named_parameters() if not name.startswith(inside) or ".pooler." in name]
 
 
 def _chances(train: Examples, row_count: int, seed: int) -> np.ndarray:
@@ -133,6 +147,10 @@ def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -
         own = encoder.tokenizer
     except (OSError, ValueError) as error:
         raise NewsclfError(f"Cannot fine-tune '{encoder.name}' as a classifier: {str(error).splitlines()[0]}") from None
+    if is_plain_bert(model) and type(model).__name__ not in (model.config.architectures or ()):
+        # A sentence encoder never trained its pooler, which would scramble what [CLS] knows.
+        nn.init.eye_(model.bert.pooler.dense.weight)
+        nn.init.zeros_(model.bert.pooler.dense.bias)
     backend = Tokenizer.from_str(
         json.dumps(json.loads(own.backend_tokenizer.to_str()) | {"padding": None, "truncation": None})
     )
