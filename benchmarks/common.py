@@ -29,16 +29,18 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def command(*arguments: object) -> tuple[float, float]:
+def command(*arguments: object, status: int = 0, environment: dict[str, str] | None = None) -> tuple[float, float]:
     """The seconds and peak megabytes of `python ARGUMENTS`, from start to exit."""
     # A child's peak starts from its parent's size, so a small parent runs it.
     runner = (
         "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+        "status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024);"
+        "sys.exit(status)"
     )
-    done = subprocess.run([sys.executable, "-c", runner, sys.executable, *map(str, arguments)], capture_output=True)
-    if done.returncode:
+    words = [sys.executable, "-c", runner, sys.executable, *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, env=environment)
+    if done.returncode != status:
         sys.exit(done.stderr.decode())
     elapsed, megabytes = map(float, done.stdout.split())
     return elapsed, megabytes

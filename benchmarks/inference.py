@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -86,6 +87,28 @@ def measure(data: Path, models: Path) -> None:
     )
 
 
+def measure_commands(data: Path, models: Path) -> None:
+    texts = test_texts(data, "ag_news")
+    million = [f"{texts[row % len(texts)]} {row}" for row in range(1_000_000)]
+    pa.csv.write_csv(pa.table({"text": million}), models / "million.csv")
+    importing = min(command("-c", "from transformers import pipeline")[0] for _ in range(ROUNDS))
+    rows = []
+    for preset in PRESETS:
+        model = models / f"ag_news-{preset}"
+        elapsed, megabytes = min(command("-m", "newsclf", "predict", model, texts[0]) for _ in range(ROUNDS))
+        rows.append(["One text", preset, elapsed, megabytes, f"{elapsed / importing:.2f} of importing `pipeline`"])
+        files = ["--input", models / "million.csv", "--output", models / "predicted.csv"]
+        in_memory, whole = [], []
+        for _ in range(ROUNDS):
+            in_memory.append(len(million) / rate(lambda m=model: newsclf.load(m).predict, million, len(million)))
+            (models / "predicted.csv").unlink(missing_ok=True)
+            whole.append(command("-m", "newsclf", "predict", model, *files))
+        elapsed, megabytes = statistics.median_low(whole)
+        compared = f"{statistics.median(in_memory) / elapsed:.2f} of the in-memory rate"
+        rows.append(["A million rows, CSV to CSV", preset, elapsed, megabytes, compared])
+    print(json.dumps(rows))
+
+
 def measure_pipelines(data: Path, models: Path) -> None:
     from transformers import pipeline
 
@@ -106,7 +129,7 @@ def measure_pipelines(data: Path, models: Path) -> None:
     print(json.dumps(rates))
 
 
-def on_cores(count: int, task: str, data: Path, models: Path) -> dict:
+def on_cores(count: int, task: str, data: Path, models: Path) -> Any:
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
     arguments = ["taskset", "-c", cores, sys.executable, __file__, str(data), "--models", str(models), "--task", task]
     rates = subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
@@ -160,33 +183,10 @@ def report_python(data: Path, models: Path) -> None:
 
 
 def report_commands(data: Path, models: Path) -> None:
-    texts = test_texts(data, "ag_news")
-    million = [f"{texts[row % len(texts)]} {row}" for row in range(1_000_000)]
-    pa.csv.write_csv(pa.table({"text": million}), models / "million.csv")
-    importing = min(command("-c", "from transformers import pipeline")[0] for _ in range(ROUNDS))
-    print_header("Command, on all cores", "Preset", "Seconds", "Peak MB", "Compared")
-    for preset in PRESETS:
-        predict = ["-m", "newsclf", "predict", models / f"ag_news-{preset}"]
-        elapsed, megabytes = min(command(*predict, texts[0]) for _ in range(ROUNDS))
-        print_row(
-            "One text",
-            preset,
-            f"{elapsed:.2f}",
-            f"{megabytes:.0f}",
-            f"{elapsed / importing:.2f} of importing `pipeline`",
-        )
-        in_memory = len(million) / rate(
-            lambda p=preset: newsclf.load(models / f"ag_news-{p}").predict, million, len(million)
-        )
-        files = ["--input", models / "million.csv", "--output", models / "predicted.csv"]
-        elapsed, megabytes = min(command(*predict, *files) for _ in range(2))
-        print_row(
-            "A million rows, CSV to CSV",
-            preset,
-            f"{elapsed:.2f}",
-            f"{megabytes:.0f}",
-            f"{in_memory / elapsed:.2f} of the in-memory rate",
-        )
+    print_header("Command", "Preset", "Cores", "Seconds", "Peak MB", "Compared")
+    for cores in (1, 2):
+        for what, preset, elapsed, megabytes, compared in on_cores(cores, "commands", data, models):
+            print_row(what, preset, cores, f"{elapsed:.2f}", f"{megabytes:.0f}", compared)
 
 
 def report_pipelines(data: Path, models: Path) -> None:
@@ -207,7 +207,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.models or Path(scratch)
         if given.task:
-            {"python": measure, "pipelines": measure_pipelines}[given.task](given.data, folder)
+            {"python": measure, "commands": measure_commands, "pipelines": measure_pipelines}[given.task](
+                given.data, folder
+            )
         else:
             folder.mkdir(exist_ok=True)
             train_missing(given.data, folder)

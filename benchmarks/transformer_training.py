@@ -1,4 +1,4 @@
-"""Fine-tuning MiniLM-L6 on a sample of AG News: `accurate` beside a plain bfloat16 loop. Both scale with the rows."""
+"""All of `accurate`'s training on a sample of AG News, beside two epochs of MiniLM-L6 in a plain bfloat16 loop."""
 
 import tempfile
 from pathlib import Path
@@ -41,13 +41,13 @@ def plain_epoch(texts: list[str], labels: list[int]) -> float:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--rows", type=int, default=3200)
+    arguments.add_argument("--rows", type=int, default=6000)
     given = arguments.parse_args()
-    sample = corpus(given.data / "ag_news", rows=given.rows, validation_share=0.03)
-    recipe = build_recipe(load_settings("accurate", {"training.epochs": 1, "training.batch_size": BATCH}))
+    sample = corpus(given.data / "ag_news", rows=given.rows, validation_share=0.05)
+    recipe = build_recipe(load_settings("accurate"))
     with tempfile.TemporaryDirectory() as folder:
         ours = seconds(lambda: fine_tune(recipe, Materials(sample), Path(folder)))
     train = sample.splits["train"]
-    plain = plain_epoch(train["text"][:], train["label"][:])
-    print_header("Rows", "Plain loop", "`accurate`", "Ratio")
+    plain = 2 * plain_epoch(train["text"][:], train["label"][:])
+    print_header("Rows", "Plain loop, twice one epoch", "`accurate`", "Ratio")
     print_row(f"{len(train):,}", f"{plain:.0f} s", f"{ours:.0f} s", f"{plain / ours:.1f}x")

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 @contextmanager
 def serving(folder, *arguments, offline=True):
-    """Run Python with these arguments in `folder`, until the block ends. Gives its `url` and its `log` file."""
+    """Run Python with these arguments in `folder`, until the block ends. Gives its `url`, `log` file and `pid`."""
     log, scratch = folder / "server.log", folder / "tmp"
     scratch.mkdir()
     env = os.environ | {"TMPDIR": str(scratch), "HF_HUB_OFFLINE": str(int(offline))}
@@ -22,7 +22,7 @@ def serving(folder, *arguments, offline=True):
         while not (found := re.search(r"Serving .* at (http\S+)", log.read_text())):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
             time.sleep(0.1)
-        yield SimpleNamespace(url=found[1], log=log)
+        yield SimpleNamespace(url=found[1], log=log, pid=server.pid)
     finally:
         server.terminate()
         server.wait(30)

@@ -1,0 +1,56 @@
+"""Every command from start to exit, with its peak memory: on 1,000 rows of AG News, and on all of them."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow.csv
+import pyarrow.parquet as pq
+from common import command, parser, print_header, print_row
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from hub_stand_in import WRITE_TOKEN, HubStandIn
+
+SMALL_ROWS, LONG_TEXT_WORDS = 1000, 5000
+
+
+def measure(rows: Path, text: str, folder: Path) -> dict[str, tuple[float, float]]:
+    """Commands that take a model get the one that `train` made of the same rows."""
+    model = folder / "model"
+    lines = {
+        "check": ["check", rows],
+        "train --preset fast": ["train", rows, "--preset", "fast", "--out", folder / "fast"],
+        "train": ["train", rows, "--out", model],
+        "compare": ["compare", rows, "--out", folder / "comparison"],
+        "tune --preset fast --trials 5": ["tune", rows, "--preset", "fast", "--trials", 5, "--out", folder / "search"],
+        "evaluate": ["evaluate", model, rows],
+        "predict --input": ["predict", model, "--input", rows, "--output", folder / "predicted.csv"],
+        "explain": ["explain", model, text],
+        "embeddings --out": ["embeddings", model, "--out", folder / "maps"],
+        "export": ["export", model, "--out", folder / "onnx"],
+    }
+    figures = {name: command("-m", "newsclf", *arguments) for name, arguments in lines.items()}
+    with HubStandIn() as hub:
+        environment = os.environ | hub.environment(folder / "home") | {"HF_TOKEN": WRITE_TOKEN}
+        return figures | {"push": command("-m", "newsclf", "push", model, "news", environment=environment)}
+
+
+def main(data: Path, scratch: Path) -> None:
+    table = pq.read_table(data / "ag_news/train.parquet")
+    texts, columns = table["text"].to_pylist(), []
+    long_text = " ".join(" ".join(texts).split()[:LONG_TEXT_WORDS])
+    for name, rows, text in (("small", table[:SMALL_ROWS], texts[0]), ("large", table, long_text)):
+        pyarrow.csv.write_csv(rows, scratch / f"{name}.csv")
+        columns.append(measure(scratch / f"{name}.csv", text, scratch / name))
+    print_header("Command", "Small: seconds", "MB", "Large: seconds", "MB")
+    for name, arguments, status in (("--help", [], 0), ("train", ["sample", "training.epoch=1"], 2)):
+        elapsed, megabytes = command("-m", "newsclf", name, *arguments, status=status)
+        print_row(f"`{name}`" + ", with a mistyped key" * bool(status), f"{elapsed:.1f}", f"{megabytes:,.0f}", "", "")
+    for name in columns[0]:
+        print_row(f"`{name}`", *(f"{column[name][0]:.1f} | {column[name][1]:,.0f}" for column in columns))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(parser(__doc__).parse_args().data, Path(folder))
