@@ -196,6 +196,7 @@ def report_pipelines(data: Path, models: Path) -> None:
         print_row(name, f"{found:,.0f}", f"{found / rates['DistilBERT, pipeline()']:.0f}x")
 
 
+TASKS = {"python": measure, "commands": measure_commands, "pipelines": measure_pipelines}
 REPORTS = {"python": report_python, "commands": report_commands, "pipelines": report_pipelines}
 
 if __name__ == "__main__":
@@ -207,9 +208,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.models or Path(scratch)
         if given.task:
-            {"python": measure, "commands": measure_commands, "pipelines": measure_pipelines}[given.task](
-                given.data, folder
-            )
+            TASKS[given.task](given.data, folder)
         else:
             folder.mkdir(exist_ok=True)
             train_missing(given.data, folder)

@@ -239,3 +239,16 @@ assert sys.modules["evaluate.evaluator"].TRANSFORMERS_AVAILABLE
 """
     done = python("-c", script, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_test_split_is_also_scored_without_its_copies_of_training_texts(tmp_path):
+    rows = toy_rows()
+    mislabelled = [(f"{text} today", "Sports") for text, label in toy_rows(30, seed=1) if label != "Sports"]
+    copies = [(text.upper(), label) for text, label in rows[:60]]
+    train, test = write_csv(tmp_path / "train.csv", rows), write_csv(tmp_path / "test.csv", copies + mislabelled)
+    done = cli("train", train, "--test", test, "--preset", "fast", "--out", tmp_path / "model")
+    metrics = newsclf.load(tmp_path / "model").metrics
+    assert metrics["test"]["accuracy"] > 0.7 and "new_texts" not in metrics["validation"]
+    assert (metrics["test"]["new_texts"]["rows"], metrics["test"]["new_texts"]["accuracy"]) == (len(mislabelled), 0)
+    for shown in (done.stdout, *((tmp_path / name).read_text() for name in ("model/README.md", "model.report.html"))):
+        assert "not in train" in shown

@@ -56,4 +56,6 @@ def _summary(classifier: Classifier, split: str) -> str:
     description = f"Model kind: {classifier.kind}. Measured on {scored['rows']:,} {split} rows"
     if split == "validation":
         description += ", which also guided training, so expect less on new text"
+    if new := scored.get("new_texts"):
+        description += f". Of the {new['rows']:,} that are not in the training data, {new['accuracy']:.1%} were right"
     return render("model_summary", figures, f"{description}.")

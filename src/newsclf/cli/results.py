@@ -44,7 +44,9 @@ def print_metrics(splits: dict[str, dict[str, Any]]) -> None:
     print_table(
         ["", "Accuracy", "Macro F1", "Micro F1", "Rows"],
         (
-            [split.title(), *(f"{row[key]:.2%}" for key in ("accuracy", "macro_f1", "micro_f1")), f"{row['rows']:,}"]
-            for split, row in splits.items()
+            [title, *(f"{row[key]:.2%}" for key in ("accuracy", "macro_f1", "micro_f1")), f"{row['rows']:,}"]
+            for split, whole in splits.items()
+            for title, row in ((split.title(), whole), ("  not in train", whole.get("new_texts")))
+            if row
         ),
     )

@@ -54,9 +54,11 @@ def note_duplicates(rows: Rows, groups: np.ndarray) -> None:
     note(f"Found {counted(len(rows) - distinct, 'duplicate text')}{disagreement}.")
 
 
-def note_overlap(train_groups: np.ndarray, groups: np.ndarray, split: str) -> None:
-    if shared := int(np.isin(groups, train_groups).sum()):
-        note(f"The {split} split shares {counted(shared, 'text')} with the training data, which flatters its scores.")
+def note_copied(copied: Mapping[str, np.ndarray]) -> None:
+    for split, rows in copied.items():
+        if shared := int(rows.sum()):
+            outcome = "so its scores say nothing of new texts" if rows.all() else "so it is also scored without them"
+            note(f"The {split} split shares {counted(shared, 'text')} with the training data, {outcome}.")
 
 
 def note_unseen(counts: Counter[str], classes: Sequence[str], where: str) -> None:

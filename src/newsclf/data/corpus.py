@@ -28,6 +28,8 @@ class Corpus:
     hub_id: str | None = None
     # Where each row of a split was, from 0, in the table that it came from. For a fold: in train then validation.
     positions: dict[str, np.ndarray] = field(default_factory=dict)
+    # For each split that the user brought, whether each of its texts is in the training data too.
+    copied: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def load_corpus(spec: DataSpec, seed: int, data: Any = None, *, remarks: bool = True) -> Corpus:
@@ -46,9 +48,12 @@ def load_corpus(spec: DataSpec, seed: int, data: Any = None, *, remarks: bool = 
     rng = _generator(seed)
     train = train.take(rng.permutation(len(train))[: spec.rows])
     checks.check_trainable(train, source.name, schema.label_column)
-    splits = _split(train, given, spec, rng, remarks)
-    corpus = _assemble(splits, schema, source.hub_id)
+    groups, copied = _copies(train, given)
+    splits = _split(train, groups, given, spec, rng)
+    corpus = replace(_assemble(splits, schema, source.hub_id), copied=copied)
     if remarks:
+        checks.note_duplicates(train, groups)
+        checks.note_copied(copied)
         checks.note_classes(splits, corpus.schema.labels)
     return corpus
 
@@ -125,18 +130,18 @@ def _read_like(batches: Batches, name: str, schema: Schema, text: Sequence[str] 
     return rows.relabelled(classes.match_held_out(rows.labels, schema, name))
 
 
-def _split(
-    train: Rows, given: dict[str, Rows], spec: DataSpec, rng: np.random.Generator, remarks: bool
-) -> dict[str, Rows]:
+def _copies(train: Rows, given: dict[str, Rows]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """A number for each training row that its copies share, and which rows of the other splits are such copies."""
     sources = [train, *given.values()]
     numbers = splitting.text_groups(*(rows.texts for rows in sources))
     starts = np.cumsum([0, *(len(rows.texts) for rows in sources)])
     groups, *others = (numbers[start + rows.index] for start, rows in zip(starts, sources, strict=False))
-    if remarks:
-        checks.note_duplicates(train, groups)
-        for split, other in zip(given, others, strict=True):
-            checks.note_overlap(groups, other, split)
+    return groups, {split: np.isin(other, groups) for split, other in zip(given, others, strict=True)}
 
+
+def _split(
+    train: Rows, groups: np.ndarray, given: dict[str, Rows], spec: DataSpec, rng: np.random.Generator
+) -> dict[str, Rows]:
     splits = dict(given)
     for split in ("test", "validation"):
         share = spec.test_share if split == "test" else spec.validation_share

@@ -96,8 +96,7 @@ def _all_rows(corpus: "Corpus") -> "pd.DataFrame":
 
     from newsclf.data.splitting import text_groups
 
-    # A validation split that we made took its rows, and so its positions, away from train.
-    made = not np.isin(corpus.positions["validation"], corpus.positions["train"]).any()
+    made = "validation" not in corpus.copied  # and so its positions count the rows of train
     parts = []
     for split, part in corpus.splits.items():
         names, labels = _indicators(corpus, split)

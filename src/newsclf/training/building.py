@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import datasets
 import numpy as np
 
 from newsclf.console import note, progress
@@ -51,7 +52,7 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):
             probabilities["test"] = classifier.predict_proba(materials.texts("test"))
-    metrics = {split: measure(classifier, corpus.splits[split], found) for split, found in probabilities.items()}
+    metrics = {split: _measured(classifier, corpus, split, found) for split, found in probabilities.items()}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
         "refitted_on_train_and_validation": final is not fitted,
@@ -81,6 +82,17 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
     if not isinstance(recipe.model, NetworkSpec):
         del settings["embeddings"]
     return settings
+
+
+def _measured(classifier: Classifier, corpus: Corpus, split: str, probabilities: np.ndarray) -> dict[str, Any]:
+    """Copies of training texts flatter a score, so a split that has some is also measured without them."""
+    rows = corpus.splits[split]
+    metrics, new = measure(classifier, rows, probabilities), ~corpus.copied.get(split, np.zeros(len(rows), bool))
+    if new.any() and not new.all():
+        kept = datasets.Dataset(rows.data.table.filter(new), info=rows.info, fingerprint="new")
+        found = measure(classifier, kept, probabilities[new])
+        metrics["new_texts"] = {key: found[key] for key in ("accuracy", "macro_f1", "micro_f1", "rows")}
+    return metrics
 
 
 def _refit(recipe: Recipe, materials: Materials, checkpoints: Path, fitted: Any) -> Any:
