@@ -145,7 +145,7 @@ class Materials:
                     yield tokens.values, tokens.offsets
 
         tokens = Ragged(*join_rows(blocks()))
-        if sum(cut):
+        if sum(cut) and "validation" in self.corpus.splits:  # a refit would only say it again
             note(f"{sum(cut):,} of {len(texts):,} {split} texts were cut at {limit:,} tokens (tokenizer.max_length).")
         return Examples(texts, tokens, answers, labels, self.soft_targets if split == "train" else None)
 
