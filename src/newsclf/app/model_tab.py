@@ -46,12 +46,13 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
 
 def _summary(classifier: Classifier, split: str) -> str:
     metrics, scored = classifier.metrics, classifier.metrics[split]
+    learnt_from = ("train", "validation") if metrics.get("refitted_on_train_and_validation") else ("train",)
     figures = {
         "All labels right" if classifier.multi_label else "Accuracy": f"{scored['accuracy']:.1%}",
         "Macro F1": f"{scored['macro_f1']:.1%}",
         **({"Micro F1": f"{scored['micro_f1']:.1%}"} if classifier.multi_label else {}),
         "Calibration error": f"{scored['calibration']['expected_error']:.3f}",
-        "Training rows": f"{metrics['rows']['train']:,}",
+        "Training rows": f"{sum(metrics['rows'][part] for part in learnt_from):,}",
     }
     description = f"Model kind: {classifier.kind}. Measured on {scored['rows']:,} {split} rows"
     if split == "validation":
