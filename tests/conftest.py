@@ -44,7 +44,8 @@ def trained(tmp_path_factory, tiny_encoder):
             {
                 "embeddings.source": tiny_encoder,
                 "training.epochs": 12,
-                "embeddings.trainable": True,
+                "training.learning_rate": 0.003,
+                "training.embedding_learning_rate": 0.01,
                 "training.batch_size": 8,
             }
             if kind == "transformer"

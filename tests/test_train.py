@@ -141,7 +141,9 @@ def test_hundreds_of_classes(kind, tmp_path):
 def test_cut_texts_are_counted(tmp_path):
     data = write_csv(tmp_path / "data.csv", [*toy_rows(), ("goal " * 100, "Lone class")])
     done = cli("train", data, "--preset", "fast", "tokenizer.max_length=50", "--out", tmp_path / "model")
-    assert "1 of 241 train texts were cut at 50 tokens" in done.stderr
+    rows = newsclf.load(tmp_path / "model").metrics["rows"]["train"]
+    assert f"1 of {rows} train texts were cut at 50 tokens" in done.stderr
+    assert done.stderr.count("were cut") == 1
 
 
 @pytest.mark.parametrize("student", ["cnn", "weighted_svm"])

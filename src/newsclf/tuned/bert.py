@@ -79,12 +79,14 @@ class _Layout:
                 part.view(len(mask), -1, *heads).transpose(1, 2) for part, mask in zip(parts, self.masks, strict=True)
             ]
 
-        queries = _dense(attention.query, values[self.firsts] if firsts_only else values) * attention.scaling
-        keys, contents = (by_group(_dense(layer, values), True) for layer in (attention.key, attention.value))
-        results = [
-            (attention.dropout((query @ key.mT + mask).softmax(-1)) @ content).transpose(1, 2).flatten(2).flatten(0, 1)
-            for query, key, content, mask in zip(
-                by_group(queries, not firsts_only), keys, contents, self.masks, strict=True
-            )
-        ]
+        def attended(query: Tensor, key: Tensor, content: Tensor, mask: Tensor) -> Tensor:
+            shares = attention.dropout((query @ key.mT + mask).softmax(-1)).to(content.dtype)
+            return (shares @ content).transpose(1, 2).flatten(2).flatten(0, 1)
+
+        # Training does not mind rounded attention scores, but they would move a prediction by up to 0.04.
+        exact = values.dtype if attention.training else torch.float32
+        queries = _dense(attention.query, values[self.firsts] if firsts_only else values).to(exact) * attention.scaling
+        keys, contents = _dense(attention.key, values).to(exact), _dense(attention.value, values)
+        groups = by_group(queries, not firsts_only), by_group(keys, True), by_group(contents, True)
+        results = list(map(attended, *groups, self.masks))
         return torch.cat(results) if firsts_only else functional.embedding(self.unpadding, torch.cat(results))

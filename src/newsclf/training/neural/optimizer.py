@@ -10,7 +10,7 @@ from transformers import TrainerCallback
 from newsclf.kernels.rows import update_rows
 from newsclf.tuned.packed import use_torch_thread_count
 
-HEAD_PACE = 20
+LEAST_HEAD_RATE = 1e-3
 
 
 class RowwiseAdam(torch.optim.AdamW):
@@ -26,7 +26,7 @@ class RowwiseAdam(torch.optim.AdamW):
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in others if weight.dim() > 1]},
             {"params": [weight for weight in others if weight.dim() == 1], "weight_decay": 0.0},
-            {"params": head, "lr": HEAD_PACE * dense["lr"]},
+            {"params": head, "lr": max(LEAST_HEAD_RATE, dense["lr"])},
             {"params": [table for table in tables if table.requires_grad], "lr": table_rate},
         ]
         super().__init__(groups, fused=True, **dense)
