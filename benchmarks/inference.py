@@ -23,6 +23,7 @@ from common import command, corpus, parser, print_header, print_row, seconds
 
 import newsclf
 from newsclf.text.ragged import pack_strings
+from newsclf.vectors.encoder import ENGLISH
 
 ROUNDS = 3
 LARGEST_BATCH = 100_000
@@ -112,21 +113,27 @@ def measure_commands(data: Path, models: Path) -> None:
 def measure_pipelines(data: Path, models: Path) -> None:
     from transformers import pipeline
 
-    texts = test_texts(data, "ag_news")
-    rates = {
-        "DistilBERT, pipeline()": rate(lambda: pipeline("text-classification", model=DISTILBERT), texts[:150], 150),
-        "agnews_cnn, pipeline()": rate(
-            lambda: pipeline("text-classification", model=str(models / "cnn")), texts[:2000], 2000
-        ),
-        "balanced, pipeline()": rate(
-            lambda: pipeline("text-classification", model=str(models / "ag_news-balanced")), texts[:2000], 2000
-        ),
-        "TF-IDF + SVM, scikit-learn": rate(
-            lambda: pickle.loads((models / "svm.pickle").read_bytes()).predict, texts, len(texts)
-        ),
-        "accurate, newsclf.load": rate(lambda: newsclf.load(models / "accurate").predict, texts[:2000], 2000),
+    def piped(model: object) -> Callable[[], Predictor]:
+        return lambda: pipeline("text-classification", model=str(model))
+
+    def loaded(name: str) -> Callable[[], Predictor]:
+        return lambda: newsclf.load(models / name).predict
+
+    # Each has a stride through the test split, which gives the slow ones few texts, of the same mean length.
+    entrants = {
+        "DistilBERT, pipeline()": (piped(DISTILBERT), 80),
+        "agnews_cnn, pipeline()": (piped(models / "cnn"), 8),
+        "balanced, pipeline()": (piped(models / "ag_news-balanced"), 8),
+        "TF-IDF + SVM, scikit-learn": (lambda: pickle.loads((models / "svm.pickle").read_bytes()).predict, 1),
+        "accurate, newsclf.load": (loaded("accurate"), 8),
+        "accurate from MiniLM-L6, newsclf.load": (loaded("accurate-minilm"), 8),
     }
-    print(json.dumps(rates))
+    texts = test_texts(data, "ag_news")
+    rounds = [
+        {who: rate(load, texts[turn::stride], len(texts)) for who, (load, stride) in entrants.items()}
+        for turn in range(ROUNDS)
+    ]
+    print(json.dumps({who: statistics.median(found[who] for found in rounds) for who in entrants}))
 
 
 def on_cores(count: int, task: str, data: Path, models: Path) -> Any:
@@ -144,7 +151,8 @@ def train_missing(data: Path, models: Path) -> None:
     short = {"training.epochs": 1, "training.refit": False}
     random = {"data.source": data / "ag_news", "embeddings.source": "random", "embeddings.dim": 50}
     wanted = {"cnn": ("agnews_cnn", short | random, None)}
-    wanted["accurate"] = (data / "ag_news/train.parquet", short | {"data.rows": 200}, "accurate")
+    for name, encoder in (("accurate", {}), ("accurate-minilm", {"embeddings.source": ENGLISH})):
+        wanted[name] = (data / "ag_news/train.parquet", short | {"data.rows": 200} | encoder, "accurate")
     for name in ("ag_news", "imdb"):
         wanted |= {f"{name}-{preset}": (data / name / "train.parquet", short, preset) for preset in PRESETS}
         if not (models / f"{name}.bin").exists():
