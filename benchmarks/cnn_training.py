@@ -1,6 +1,7 @@
 """The AG News CNN's training time, beside the same network in an ordinary torch loop."""
 
 import json
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def main(data: Path, scratch: Path) -> None:
     overrides = ["embeddings.source=random", "embeddings.dim=300", "training.epochs=1"]
     recipe = build_recipe(load_settings("agnews_cnn", overrides))
     fit(recipe, materials, scratch / "warm-up")
-    ours = seconds(lambda: fit(recipe, materials, scratch / "epoch"))
+    ours = statistics.median(seconds(lambda n=n: fit(recipe, materials, scratch / f"epoch-{n}")) for n in range(3))
     vocabulary = materials.vocabulary(recipe.tokenizer)
     train = materials.examples("train", vocabulary)
     like_length = np.array_split(np.argsort(train.tokens.lengths), range(256, len(train.tokens), 256))
