@@ -146,6 +146,15 @@ def test_cut_texts_are_counted(tmp_path):
     assert done.stderr.count("were cut") == 1
 
 
+def test_a_refit_counts_cut_texts_that_were_in_validation(tmp_path, capsys):
+    held_out = [*toy_rows(30, seed=1), ("goal " * 100, "Sports")]
+    (data := tmp_path / "data").mkdir()
+    for split, rows in (("train", toy_rows()), ("validation", held_out)):
+        write_csv(data / f"{split}.csv", rows)
+    newsclf.train(data, {"tokenizer.max_length": 50}, preset="fast", out=tmp_path / "model")
+    assert "1 of 271 train texts were cut at 50 tokens" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("student", ["cnn", "weighted_svm"])
 def test_a_student_learns_words_that_only_unlabelled_text_has(student, trained, tmp_path):
     hidden = ("wicket", "genome", "merger")

@@ -84,6 +84,7 @@ class Materials:
     def __init__(self, corpus: Corpus, soft_targets: np.ndarray | None = None) -> None:
         self.corpus, self.soft_targets = corpus, soft_targets
         self._made: dict[Hashable, Any] = {}
+        self._noted_cuts: set[tuple[str, int, int]] = set()
 
     def with_validation_rows(self) -> "Materials":
         """The same data with the validation rows moved into train, for a refit."""
@@ -92,7 +93,9 @@ class Materials:
             train, validation = self.corpus.splits["train"], self.corpus.splits["validation"]
             table = datasets.table.concat_tables([train.data, validation.data.cast(train.data.schema)])
             merged = datasets.Dataset(table, info=train.info, fingerprint="refit")
-            return Materials(dataclasses.replace(self.corpus, splits=datasets.DatasetDict(train=merged)))
+            materials = Materials(dataclasses.replace(self.corpus, splits=datasets.DatasetDict(train=merged)))
+            materials._noted_cuts = self._noted_cuts  # a refit speaks only if it cuts more
+            return materials
 
         return self.once("refit", merge)
 
@@ -145,7 +148,8 @@ class Materials:
                     yield tokens.values, tokens.offsets
 
         tokens = Ragged(*join_rows(blocks()))
-        if sum(cut) and "validation" in self.corpus.splits:  # a refit would only say it again
+        if sum(cut) and (finding := (split, limit, sum(cut))) not in self._noted_cuts:
+            self._noted_cuts.add(finding)
             note(f"{sum(cut):,} of {len(texts):,} {split} texts were cut at {limit:,} tokens (tokenizer.max_length).")
         return Examples(texts, tokens, answers, labels, self.soft_targets if split == "train" else None)
 
