@@ -7,20 +7,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import pyarrow.csv
-import pyarrow.parquet as pq
-from common import parser, print_header, print_row, seconds
+from common import LONG_TEXT_WORDS, parser, print_header, print_row, seconds, small_and_large
 from playwright.sync_api import Page, expect, sync_playwright
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from serving import serving
 
-SMALL_ROWS, LONG_TEXT_WORDS = 1000, 5000
-
 
 def actions(page: Page, data: Path, scratch: Path) -> Iterator[tuple[str, Callable[[], None]]]:
-    table = pq.read_table(data / "ag_news/train.parquet")
-    texts = table["text"].to_pylist()
+    inputs = small_and_large(data, scratch)
+    item, long_text = (text for _, _, text in inputs)
 
     def press(name: str, role: str = "button") -> None:
         page.get_by_role(role, name=name, exact=True).click()
@@ -42,15 +38,13 @@ def actions(page: Page, data: Path, scratch: Path) -> Iterator[tuple[str, Callab
         press(name, role)
         expect(page.locator(f"{result}:visible").first).to_be_visible()
 
-    yield "Classify and explain a news item", lambda: classify(texts[0])
-    long_text = " ".join(" ".join(texts).split()[:LONG_TEXT_WORDS])
+    yield "Classify and explain a news item", lambda: classify(item)
     yield f"The same, {LONG_TEXT_WORDS:,} words", lambda: classify(long_text)
     yield "Open Model", lambda: press_for("Model", ".js-plotly-plot", "tab")
     yield "Open Words", lambda: press_for("Words", ".scatterlayer .trace", "tab")
     yield "Draw the 3D map", lambda: press_for("3D (t-SNE)", "#scene canvas", "radio")
-    for rows in (table[:SMALL_ROWS], table):
-        size, path = f"{len(rows):,} rows", scratch / f"rows-{len(rows)}.csv"
-        pyarrow.csv.write_csv(rows, path)
+    for rows, path, _ in inputs:
+        size = f"{rows:,} rows"
         page.reload()
         press("File", "tab")
         yield f"File to CSV, {size}", lambda path=path: upload("file", path, "Download the result")

@@ -5,14 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pyarrow.csv
-import pyarrow.parquet as pq
-from common import command, parser, print_header, print_row
+from common import command, parser, print_header, print_row, small_and_large
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from hub_stand_in import WRITE_TOKEN, HubStandIn
-
-SMALL_ROWS, LONG_TEXT_WORDS = 1000, 5000
 
 
 def measure(rows: Path, text: str, folder: Path) -> dict[str, tuple[float, float]]:
@@ -37,12 +33,7 @@ def measure(rows: Path, text: str, folder: Path) -> dict[str, tuple[float, float
 
 
 def main(data: Path, scratch: Path) -> None:
-    table = pq.read_table(data / "ag_news/train.parquet")
-    texts, columns = table["text"].to_pylist(), []
-    long_text = " ".join(" ".join(texts).split()[:LONG_TEXT_WORDS])
-    for name, rows, text in (("small", table[:SMALL_ROWS], texts[0]), ("large", table, long_text)):
-        pyarrow.csv.write_csv(rows, scratch / f"{name}.csv")
-        columns.append(measure(scratch / f"{name}.csv", text, scratch / name))
+    columns = [measure(path, text, scratch / path.stem) for _, path, text in small_and_large(data, scratch)]
     print_header("Command", "Small: seconds", "MB", "Large: seconds", "MB")
     for name, arguments, status in (("--help", [], 0), ("train", ["sample", "training.epoch=1"], 2)):
         elapsed, megabytes = command("-m", "newsclf", name, *arguments, status=status)

@@ -1,16 +1,21 @@
-"""What the benchmarks share: the data folder argument, timing and table printing."""
+"""What the benchmarks share: the data folder and inputs from it, timing and table printing."""
 
 import argparse
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import pyarrow.csv
+import pyarrow.parquet as pq
+
 from newsclf.data.corpus import Corpus, load_corpus
 from newsclf.recipe.sections import DataSpec
 
 GLOVE = "glove.6B.50d.100k.txt.gz"
+SMALL_ROWS, LONG_TEXT_WORDS = 1000, 5000
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -21,6 +26,24 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def corpus(path: Path, seed: int = 42, **spec: object) -> Corpus:
     return load_corpus(DataSpec(source=str(path), **spec), seed)
+
+
+def test_texts(data: Path, name: str) -> list[str]:
+    return pq.read_table(data / name / "test.parquet")["text"].to_pylist()
+
+
+def small_and_large(data: Path, scratch: Path) -> list[tuple[int, Path, str]]:
+    """(Rows, a CSV of them, a text) from AG News: a few rows and one item, then all the rows and a long text."""
+    table, inputs = pq.read_table(data / "ag_news/train.parquet"), []
+    texts = table["text"].to_pylist()
+    for rows, text in ((SMALL_ROWS, texts[0]), (len(table), " ".join(" ".join(texts).split()[:LONG_TEXT_WORDS]))):
+        pyarrow.csv.write_csv(table[:rows], path := scratch / f"rows-{rows}.csv")
+        inputs.append((rows, path, text))
+    return inputs
+
+
+def medians(rounds: list[dict[str, float]]) -> dict[str, float]:
+    return {who: statistics.median(found[who] for found in rounds) for who in rounds[0]}
 
 
 def seconds(action: Callable[[], object]) -> float:

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-from common import parser, print_header, print_row
+from common import parser, print_header, print_row, test_texts
 
 import newsclf
 
@@ -19,7 +18,7 @@ def without(text: str, words: list, removed: list[int]) -> str:
 
 def main(data: Path, model: Path) -> None:
     classifier, random = newsclf.load(model), np.random.default_rng(0)
-    texts = random.choice(pq.read_table(data / "ag_news/test.parquet")["text"].to_pylist(), TEXTS, False).tolist()
+    texts = random.choice(test_texts(data, "ag_news"), TEXTS, False).tolist()
     labels, shortened = classifier.predict_proba(texts).argmax(1), {}
     for text, label in zip(texts, labels, strict=True):
         words = classifier.explain(text).words

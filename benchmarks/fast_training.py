@@ -1,13 +1,12 @@
 """AG News texts in memory to a fitted model: `fast`, fastText and scikit-learn. Then `balanced`, as a command."""
 
-import statistics
 import tempfile
 from pathlib import Path
 
 import datasets
 import numpy as np
 import peers
-from common import command, corpus, parser, print_header, print_row, seconds
+from common import command, corpus, medians, parser, print_header, print_row, seconds
 
 from newsclf.cores import usable_cores
 from newsclf.data.corpus import Corpus
@@ -33,7 +32,7 @@ def main(data: Path, scratch: Path, others: list[str]) -> None:
     ours()
     fits = {"fast": ours, "fastText": lambda: peers.fit_fasttext(texts, labels, 0, usable_cores())}
     rounds = [{who: seconds(action) for who, action in fits.items()} for _ in range(ROUNDS)]
-    times = {who: statistics.median(found[who] for found in rounds) for who in fits}
+    times = medians(rounds)
     times["scikit-learn"] = seconds(lambda: peers.fit_scikit_learn(texts, labels, 0))
     print_header("Fit", "Seconds", "Over `fast`")
     for who, elapsed in times.items():

@@ -18,8 +18,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet as pq
-from common import command, corpus, parser, print_header, print_row, seconds
+from common import command, corpus, medians, parser, print_header, print_row, seconds, test_texts
 
 import newsclf
 from newsclf.text.ragged import pack_strings
@@ -37,10 +36,6 @@ def rate(load: Callable[[], Predictor], texts: list[str], batch: int) -> float:
     predict(["Warm up; the kernels #39; <b>load</b> — café"] * 2)
     batches = [fresh[start : start + batch] for start in range(0, len(fresh), batch)]
     return len(texts) / seconds(lambda: [predict(rows) for rows in batches])
-
-
-def test_texts(data: Path, name: str) -> list[str]:
-    return pq.read_table(data / name / "test.parquet")["text"].to_pylist()
 
 
 def workloads(data: Path) -> list[tuple[str, str, list[str], int]]:
@@ -77,7 +72,7 @@ def side_by_side(models: Path, trained_on: str, texts: list[str], batch: int) ->
         {who: rate(load, lines if who == "fastText" else texts, batch) for who, load in loaders.items()}
         for _ in range(ROUNDS)
     ]
-    return {who: statistics.median(found[who] for found in rounds) for who in loaders}
+    return medians(rounds)
 
 
 def measure(data: Path, models: Path) -> None:
@@ -133,7 +128,7 @@ def measure_pipelines(data: Path, models: Path) -> None:
         {who: rate(load, texts[turn::stride], len(texts)) for who, (load, stride) in entrants.items()}
         for turn in range(ROUNDS)
     ]
-    print(json.dumps({who: statistics.median(found[who] for found in rounds) for who in entrants}))
+    print(json.dumps(medians(rounds)))
 
 
 def on_cores(count: int, task: str, data: Path, models: Path) -> Any:
