@@ -13,7 +13,7 @@ from torch import nn
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 from newsclf.training.fitting import fit
-from newsclf.training.materials import Examples, Materials
+from newsclf.training.preprocessing import Examples, PreparedCorpus
 
 STUDY_EPOCHS, STUDY_BATCH, STUDY_LENGTH, STUDY_WORDS = 10, 30, 200, 15_000
 
@@ -41,13 +41,13 @@ def plain_epoch(train: Examples, words: int, dim: int, batches: list[np.ndarray]
 
 
 def main(data: Path, scratch: Path) -> None:
-    materials, random = Materials(corpus(data / "ag_news")), np.random.default_rng(0)
+    prepared, random = PreparedCorpus(corpus(data / "ag_news")), np.random.default_rng(0)
     overrides = ["embeddings.source=random", "embeddings.dim=300", "training.epochs=1"]
     recipe = build_recipe(load_settings("agnews_cnn", overrides))
-    fit(recipe, materials, scratch / "warm-up")
-    ours = statistics.median(seconds(lambda n=n: fit(recipe, materials, scratch / f"epoch-{n}")) for n in range(3))
-    vocabulary = materials.vocabulary(recipe.tokenizer)
-    train = materials.examples("train", vocabulary)
+    fit(recipe, prepared, scratch / "warm-up")
+    ours = statistics.median(seconds(lambda n=n: fit(recipe, prepared, scratch / f"epoch-{n}")) for n in range(3))
+    vocabulary = prepared.vocabulary(recipe.tokenizer)
+    train = prepared.examples("train", vocabulary)
     like_length = np.array_split(np.argsort(train.tokens.lengths), range(256, len(train.tokens), 256))
     shuffled = [like_length[number] for number in random.permutation(len(like_length))]
     plain = plain_epoch(train, len(vocabulary.tokens), 300, shuffled, None)

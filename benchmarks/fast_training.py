@@ -13,7 +13,7 @@ from newsclf.data.corpus import Corpus
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 from newsclf.training.fitting import fit
-from newsclf.training.materials import Materials
+from newsclf.training.preprocessing import PreparedCorpus
 
 ROUNDS = 3
 
@@ -27,7 +27,7 @@ def main(data: Path, scratch: Path, others: list[str]) -> None:
         rows = datasets.Dataset(
             datasets.table.InMemoryTable.from_pydict({"text": texts, "label": labels}), fingerprint="new"
         )
-        fit(recipe, Materials(Corpus(datasets.DatasetDict(train=rows), news.schema)), scratch)
+        fit(recipe, PreparedCorpus(Corpus(datasets.DatasetDict(train=rows), news.schema)), scratch)
 
     ours()
     fits = {"fast": ours, "fastText": lambda: peers.fit_fasttext(texts, labels, 0, usable_cores())}

@@ -24,7 +24,7 @@ import newsclf
 from newsclf.data.targets import targets
 from newsclf.recipe.schema import build_recipe, merge
 from newsclf.training.fitting import fit
-from newsclf.training.materials import Materials
+from newsclf.training.preprocessing import PreparedCorpus
 from newsclf.training.saving import label_settings
 
 TOLERANCE = 0.3  # points
@@ -74,7 +74,7 @@ def ours(settings, corpus, texts):
     recipe = build_recipe(settings)
     with tempfile.TemporaryDirectory() as scratch:
         folder, even = Path(scratch), [0.0] * len(corpus.schema.labels)
-        fitted, seconds = timed(fit, recipe, Materials(corpus), folder)
+        fitted, seconds = timed(fit, recipe, PreparedCorpus(corpus), folder)
         fitted.save(label_settings(recipe.model.kind, corpus.schema, even), folder)
         return newsclf.load(folder).predict_proba(texts).argmax(1), seconds
 
@@ -84,7 +84,7 @@ def main():
     parser.add_argument("--features", nargs="+", choices=FEATURES, default=FEATURES)
     options = parser.parse_args()
     corpus = common.corpus(options.data / "ag_news_csv", text="Description")
-    every_row = Materials(corpus).with_validation_rows().corpus
+    every_row = PreparedCorpus(corpus).with_validation_rows().corpus
     train, test = every_row.splits["train"], corpus.splits["test"]
     train_texts, test_texts = train.data["text"].to_pylist(), test.data["text"].to_pylist()
     ours({"model": {"kind": "naive_bayes", "ngrams": 1}}, every_row, ["compile the kernels before the clock starts"])

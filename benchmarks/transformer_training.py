@@ -9,8 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.materials import Materials
 from newsclf.training.neural.transformer import fine_tune
+from newsclf.training.preprocessing import PreparedCorpus
 from newsclf.vectors.encoder import ENGLISH
 
 BATCH = 64
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     sample = corpus(given.data / "ag_news", rows=given.rows, validation_share=0.05)
     recipe = build_recipe(load_settings("accurate"))
     with tempfile.TemporaryDirectory() as folder:
-        ours = seconds(lambda: fine_tune(recipe, Materials(sample), Path(folder)))
+        ours = seconds(lambda: fine_tune(recipe, PreparedCorpus(sample), Path(folder)))
     train = sample.splits["train"]
     plain = 2 * plain_epoch(train["text"][:], train["label"][:])
     print_header("Rows", "Plain loop, twice one epoch", "`accurate`", "Ratio")

@@ -14,7 +14,7 @@ from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 from newsclf.training.fitting import fit
-from newsclf.training.materials import Materials
+from newsclf.training.preprocessing import PreparedCorpus
 
 KEPT_SHARES = np.array([1, 0.5, 0.25, 0.1, 0.05])  # of each class's training rows
 NETWORKS = ("deep_cnn", "gru", "lstm", "cnn_lstm", "rcnn", "han")
@@ -42,7 +42,7 @@ def report_defaults(data: Path, scratch: Path, kinds: list[str]) -> None:
 
 def report_speed(data: Path, scratch: Path) -> None:
     """The plain form is an ordinary loop: random batches padded to their longest text, and Adam."""
-    materials = Materials(corpus(data / "ag_news", rows=ROWS))
+    prepared = PreparedCorpus(corpus(data / "ag_news", rows=ROWS))
     print_header("Kind", "Plain torch, padded", "Tuned", "Ratio")
     for kind in NETWORKS:
         settings = {
@@ -52,9 +52,9 @@ def report_speed(data: Path, scratch: Path) -> None:
             "training.batch_size": BATCH,
         }
         recipe = build_recipe(load_settings(data / "ag_news", settings))
-        fitted = fit(recipe, materials, scratch / f"{kind}-warm-up")
-        ours = seconds(lambda r=recipe, k=kind: fit(r, materials, scratch / k))
-        train = materials.examples("train", fitted.vocabulary)
+        fitted = fit(recipe, prepared, scratch / f"{kind}-warm-up")
+        ours = seconds(lambda r=recipe, k=kind: fit(r, prepared, scratch / k))
+        train = prepared.examples("train", fitted.vocabulary)
         network = Network(fitted.parts["network"], len(fitted.vocabulary.tokens), train.label_count)
         optimizer, plain = torch.optim.Adam(network.parameters()), 0.0
         for rows in np.array_split(np.arange(len(train.tokens)), range(BATCH, len(train.tokens), BATCH)):

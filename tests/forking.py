@@ -14,7 +14,7 @@ CONTEXT.set_forkserver_preload(
         "newsclf.cli.main",
         "newsclf.training.building",
         "newsclf.training.neural.transformer",
-        "newsclf.evaluation.report",
+        "newsclf.reports.report",
     ]
 )
 

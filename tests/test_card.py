@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from toy import EXAMPLES, TOPICS, toy_rows
 
 import newsclf
-from newsclf.evaluation.card import write_card
+from newsclf.reports.card import write_card
 
 
 def card_of(folder):

@@ -16,7 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from newsclf.data import limits
-from newsclf.data.corpus import Schema, folds, load_corpus, load_labelled
+from newsclf.data.corpus import folds, load_corpus
+from newsclf.data.labelled import load_labelled
+from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
 from newsclf.recipe.sections import DataSpec
 

@@ -16,8 +16,9 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from newsclf.data import limits, streams
-from newsclf.data.columns import find_text_columns, join_text
+from newsclf.data import limits
+from newsclf.data.formats import streams
+from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
 from newsclf.errors import NewsclfError
 
@@ -333,7 +334,9 @@ def test_prediction_reads_a_pipe_and_writes_without_heavy_imports(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     script = f"""
 import sys
-from newsclf.data import columns, reading, writing
+from newsclf.data.guessing import columns
+from newsclf.data import reading
+from newsclf.data.formats import writing
 for name in {names} + ["-"]:
     batches = list(reading.read_batches(name))
     columns.find_text_columns(batches[0].rename_columns(["title", "other"]))

@@ -7,8 +7,8 @@ import zipfile
 import pyarrow as pa
 import pytest
 
+from newsclf.data.formats.writing import write_batches
 from newsclf.data.reading import read_batches
-from newsclf.data.writing import write_batches
 from newsclf.errors import NewsclfError
 
 TEXTS = ["NA", 'a, "b"\tc\nd', "中文 😀", "-5", "+44 20 7946", "@name hi", "- Oil rises (Reuters)", "<r>x</r>", ""]

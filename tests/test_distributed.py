@@ -81,7 +81,7 @@ def test_a_kind_that_cannot_be_shared_is_trained_by_the_leader(toy_csv, tmp_path
 
 
 def hurry():
-    newsclf.training.team.GRACE_SECONDS = 0
+    newsclf.training.distributed.GRACE_SECONDS = 0
 
 
 @pytest.mark.parametrize(

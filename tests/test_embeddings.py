@@ -7,8 +7,8 @@ from toy import QUICK, TOPICS, cli
 
 import newsclf
 from newsclf import NewsclfError
-from newsclf.evaluation.maps import pca_figure, tsne_figure
 from newsclf.inference.embeddings import WordVectors
+from newsclf.reports.maps import pca_figure, tsne_figure
 
 
 @pytest.fixture(scope="module")

@@ -14,16 +14,16 @@ from transformers import BertConfig, BertForSequenceClassification
 
 from newsclf.kernels.rows import update_rows
 from newsclf.models.parts import Network, Ngrams
+from newsclf.packed.bert import score_bert
+from newsclf.packed.sequences import score_packed
 from newsclf.recipe.kinds import Logistic, WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, offsets_of
-from newsclf.training.materials import Examples
-from newsclf.training.neural.batches import Rows, Shuffled
+from newsclf.training.neural.batches import RaggedDataset, Shuffled
 from newsclf.training.neural.optimizer import update_rows_in_torch
 from newsclf.training.ngrams.features import feature_matrix, fit_featuriser
 from newsclf.training.ngrams.weighted_svm import fit_one_against_rest, fit_weighted_svm
-from newsclf.tuned.bert import score_bert
-from newsclf.tuned.packed import score_packed
+from newsclf.training.preprocessing import Examples
 
 VOCABULARY = 60
 texts = st.lists(st.lists(st.integers(1, VOCABULARY - 1), max_size=40), min_size=1, max_size=9)
@@ -158,7 +158,7 @@ def test_the_tuned_bert_gives_the_stock_models_outputs_and_gradients(rows):
 def test_skipping_easy_rows_leaves_a_fair_sample():
     chances = np.random.default_rng(0).uniform(0.12, 1, 1000).astype(np.float32)
     chances[:50] = 1
-    rows = Rows(Ragged(np.zeros(1000, np.int32), np.arange(1001)), np.zeros(1000, int), chances=chances)
+    rows = RaggedDataset(Ragged(np.zeros(1000, np.int32), np.arange(1001)), np.zeros(1000, int), chances=chances)
     sampler, weights = Shuffled(rows, seed=0), np.zeros(1000)
     for epoch in range(200):
         sampler.set_epoch(epoch)

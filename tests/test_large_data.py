@@ -9,10 +9,11 @@ import pytest
 from toy import EXAMPLES, QUICK, toy_rows, write_csv
 
 import newsclf
-from newsclf.data import rows, scratch, splitting
+from newsclf.data import spill, splitting
+from newsclf.data import split as split_module
 from newsclf.data.corpus import load_corpus
 from newsclf.recipe.sections import DataSpec, TokenizerSpec
-from newsclf.training import materials
+from newsclf.training import preprocessing
 from newsclf.training.ngrams import features
 
 FAST = {"model.kind": "weighted_svm"}
@@ -20,13 +21,13 @@ FAST = {"model.kind": "weighted_svm"}
 
 def shrink_the_limits(monkeypatch):
     """Returns the list of scratch files, which grows as they are made."""
-    made, new_file = [], scratch._new_file
-    monkeypatch.setattr(scratch, "_new_file", lambda: made.append(new_file()) or made[-1])
-    monkeypatch.setattr(scratch, "SPILL_BYTES", 1000)
-    monkeypatch.setattr(scratch, "BLOCK_BYTES", 1500)
-    monkeypatch.setattr(rows, "CHUNK_BYTES", 6000)
-    monkeypatch.setattr(materials, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(materials, "BLOCK_TOKENS", 300)
+    made, new_file = [], spill._new_file
+    monkeypatch.setattr(spill, "_new_file", lambda: made.append(new_file()) or made[-1])
+    monkeypatch.setattr(spill, "SPILL_BYTES", 1000)
+    monkeypatch.setattr(spill, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(split_module, "CHUNK_BYTES", 6000)
+    monkeypatch.setattr(preprocessing, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(preprocessing, "BLOCK_TOKENS", 300)
     return made
 
 
@@ -83,15 +84,15 @@ def test_the_default_validation_split_stops_growing():
 
 def test_texts_and_tokens_stay_out_of_memory(monkeypatch):
     shrink_the_limits(monkeypatch)
-    for module, name in ((scratch, "BLOCK_BYTES"), (rows, "CHUNK_BYTES"), (materials, "BLOCK_BYTES")):
+    for module, name in ((spill, "BLOCK_BYTES"), (split_module, "CHUNK_BYTES"), (preprocessing, "BLOCK_BYTES")):
         monkeypatch.setattr(module, name, 500_000)
     texts = [f"{number} " + "cricket goal " * 300 for number in range(2000)]
     data = pa.table({"text": texts, "label": np.arange(2000) % 2})
-    vocabulary = materials.Materials(load_corpus(DataSpec(), 0, table())).vocabulary(TokenizerSpec())
-    vocabulary.scanner(materials.pack_column(data["text"][:1]))  # loads the kernels
+    vocabulary = preprocessing.PreparedCorpus(load_corpus(DataSpec(), 0, table())).vocabulary(TokenizerSpec())
+    vocabulary.scanner(preprocessing.pack_column(data["text"][:1]))  # loads the kernels
     in_arrow = pa.total_allocated_bytes()
     tracemalloc.start()
-    train = materials.Materials(load_corpus(DataSpec(), 0, data.to_reader(100))).examples("train", vocabulary)
+    train = preprocessing.PreparedCorpus(load_corpus(DataSpec(), 0, data.to_reader(100))).examples("train", vocabulary)
     held = tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - in_arrow
     tracemalloc.stop()
     assert held < (train.texts.values.nbytes + train.tokens.values.nbytes) / 10

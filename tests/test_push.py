@@ -10,7 +10,7 @@ from toy import EXAMPLES, cli
 
 import newsclf
 from newsclf.hub import push
-from newsclf.inference.folder import DATA_FILES, MODEL_FILES
+from newsclf.saved.folder import DATA_FILES, MODEL_FILES
 
 REPO, SPACE = "owner/news", "owner/demo"
 

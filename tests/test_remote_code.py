@@ -16,8 +16,8 @@ from toy import EXAMPLES, TOPICS
 import newsclf
 from newsclf import models
 from newsclf.hub import push
-from newsclf.inference.folder import CODE_FILES
 from newsclf.inference.onnx import export
+from newsclf.saved.folder import CODE_FILES
 
 TEXTS = [*EXAMPLES.values(), ""]
 WITHOUT_NEWSCLF = """

@@ -5,7 +5,7 @@ import pytest
 from toy import EXAMPLES, toy_rows
 
 import newsclf
-from newsclf.evaluation import plots
+from newsclf.reports import plots
 
 SECTIONS = ("Classification report", "accepted unread", "Reliability", "mistakes", "Class counts", "Text lengths")
 

@@ -12,7 +12,7 @@ FROM_THE_WHEEL = """
 import json, sys
 from newsclf.hub.space import space_files
 from newsclf.recipe.loading import load_settings
-from newsclf.inference.folder import open_folder
+from newsclf.saved.folder import open_folder
 space = space_files(open_folder(sys.argv[1]).config, "owner/news", "main")
 print(json.dumps([load_settings("sample", (), None)["data"]["source"], [*space]]))
 """

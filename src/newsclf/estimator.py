@@ -18,10 +18,10 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from newsclf.data.cells import string_array
-from newsclf.data.columns import join_text
+from newsclf.data.guessing.columns import join_text
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
-from newsclf.inference.folder import open_folder, unpack_folder
+from newsclf.saved.folder import open_folder, unpack_folder
 from newsclf.training.run import train
 
 _ONE_FIT = threading.Lock()  # a fit sets the process's random seeds and its standard error

@@ -6,7 +6,7 @@ import gradio as gr
 
 from newsclf.app.examples import examples_for
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 from newsclf.inference.classifier import Classifier
 
@@ -15,14 +15,14 @@ TOO_LONG = f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.
 SHOWN_LABELS = 5
 
 
-def build(shelf: Shelf) -> None:
+def build(picker: ModelPicker) -> None:
     def show(text: str | None, own: Models) -> str:
         if len(text or "") > MAX_CHARACTERS:
             return render("problem", TOO_LONG)
-        models = own | shelf.served
+        models = own | picker.served
         return render("verdicts", [_verdict(name, model, text or "") for name, model in models.items()])
 
-    examples = examples_for(next(iter(shelf.served.values())).labels)
+    examples = examples_for(next(iter(picker.served.values())).labels)
     first = next(iter(examples.values()))
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
@@ -34,11 +34,11 @@ def build(shelf: Shelf) -> None:
         with gr.Column(scale=3, min_width=300):
             result = html(show(first, {}), elem_id="verdicts")
 
-    event = {"fn": show, "inputs": [text, shelf.own], "outputs": result, "concurrency_id": "classify", **PRIVATE}
-    gr.on([button.click, text.submit, shelf.own.change], trigger_mode="always_last", **event)
+    event = {"fn": show, "inputs": [text, picker.own], "outputs": result, "concurrency_id": "classify", **PRIVATE}
+    gr.on([button.click, text.submit, picker.own.change], trigger_mode="always_last", **event)
     for example, content in buttons.items():
         example.click(lambda content=content: content, outputs=text, queue=False, **PRIVATE).then(**event)
-    for number, classifier in enumerate(shelf.served.values(), 1):
+    for number, classifier in enumerate(picker.served.values(), 1):
         _add_endpoint(classifier, "classify" if number == 1 else f"classify_{number}")
 
 

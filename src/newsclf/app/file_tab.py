@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
 from newsclf.app.views import percent, preview, render, shorten
-from newsclf.data.columns import find_text_columns, join_text
-from newsclf.data.writing import write_batches
+from newsclf.data.formats.writing import write_batches
+from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.tables import scored_batches, with_predictions
@@ -27,7 +27,7 @@ DOUBTFUL_ROWS = 20
 WELCOME = "Upload a table to label all its rows. The result keeps your columns and adds the label and its score."
 
 
-def build(shelf: Shelf) -> None:
+def build(picker: ModelPicker) -> None:
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
             upload = gr.File(label=FORMATS, height=170, elem_id="file-upload")
@@ -48,14 +48,14 @@ def build(shelf: Shelf) -> None:
                 ), _no_download()
             # In Gradio's folder, so that it expires with the uploads, and under a name that nobody can guess.
             target = Path(os.environ["GRADIO_TEMP_DIR"], secrets.token_hex(), f"{source.stem[:40]}-labelled{suffix}")
-            report = _classify_file(shelf.pick(own, name), source, text, least or None, target)
+            report = _classify_file(picker.pick(own, name), source, text, least or None, target)
         except NewsclfError as error:
             return render("problem", without_folder(error, path)), _no_download()
         return report, gr.update(value=str(target), visible=True)
 
     def receive(path: str, own: Models, name: str) -> tuple:
         """The columns to offer, with a guess at the text; `label_rows` reports whatever is wrong with the file."""
-        remembered, names, text = shelf.pick(own, name).schema.text_columns, [], []
+        remembered, names, text = picker.pick(own, name).schema.text_columns, [], []
         try:
             batch = first_batch(path, remembered)
             names = batch.schema.names
@@ -64,12 +64,12 @@ def build(shelf: Shelf) -> None:
             pass
         return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download()
 
-    inputs = [upload, columns, threshold, output, *shelf.inputs]
+    inputs = [upload, columns, threshold, output, *picker.inputs]
     event = {"fn": label_rows, "inputs": inputs, "outputs": [summary, download], "concurrency_id": "file", **PRIVATE}
-    upload.upload(receive, [upload, *shelf.inputs], [columns, summary, download], **PRIVATE).then(**event)
+    upload.upload(receive, [upload, *picker.inputs], [columns, summary, download], **PRIVATE).then(**event)
     button.click(**event)
     # A result never stays on show beside settings that did not make it.
-    changes = [columns.input, threshold.input, output.input, shelf.choice.change]
+    changes = [columns.input, threshold.input, output.input, picker.choice.change]
     gr.on(changes, _withdraw, upload, [summary, download], **PRIVATE)
     upload.clear(
         lambda: (gr.update(choices=[], value=[]), render("hint", WELCOME), _no_download()),

@@ -5,14 +5,14 @@ from typing import Any
 import gradio as gr
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, chart, html, show_figure
+from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.plots import confusion_figure, curves_figure, reliability_figure
 from newsclf.inference.classifier import Classifier
+from newsclf.reports.plots import confusion_figure, curves_figure, reliability_figure
 
 
-def build(shelf: Shelf, tab: gr.Tab) -> None:
+def build(picker: ModelPicker, tab: gr.Tab) -> None:
     summary = html(elem_id="model-summary")
     with gr.Row():
         confusion = chart("Confusion matrix")
@@ -21,7 +21,7 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
     classes = html()
 
     def describe(own: Models, name: str) -> tuple[Any, ...]:
-        classifier = shelf.pick(own, name)
+        classifier = picker.pick(own, name)
         try:
             metrics = classifier.metrics
         except NewsclfError:
@@ -41,7 +41,7 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
         )
 
     outputs = [summary, classes, confusion, reliability, curves]
-    gr.on([tab.select, shelf.choice.input], describe, shelf.inputs, outputs, trigger_mode="always_last", **PRIVATE)
+    gr.on([tab.select, picker.choice.input], describe, picker.inputs, outputs, trigger_mode="always_last", **PRIVATE)
 
 
 def _summary(classifier: Classifier, split: str) -> str:

@@ -11,7 +11,7 @@ import newsclf
 from newsclf.bundled import bundled
 from newsclf.console import note
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import FORMAT, holds_model
+from newsclf.saved.folder import FORMAT, holds_model
 
 Models = dict[str, Classifier]
 

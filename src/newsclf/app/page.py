@@ -7,7 +7,7 @@ import gradio as gr
 
 from newsclf.app import classify_tab, file_tab, model_tab, words_tab
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 
 KEEP_FILES_SECONDS = 3600
@@ -37,24 +37,24 @@ def build_page(served: Models, *, with_training: bool) -> gr.Blocks:
             choice = gr.Dropdown(
                 list(served), label="Model", visible=len(served) > 1, filterable=False, scale=0, min_width=240
             )
-        shelf = Shelf(served, gr.State({}), choice)
+        picker = ModelPicker(served, gr.State({}), choice)
         choice.change(
-            lambda own, name: render("heading", name, shelf.pick(own, name)), shelf.inputs, heading, **PRIVATE
+            lambda own, name: render("heading", name, picker.pick(own, name)), picker.inputs, heading, **PRIVATE
         )
         with gr.Tabs() as tabs:
             with gr.Tab("Classify", id="Classify"):
-                classify_tab.build(shelf)
+                classify_tab.build(picker)
             with gr.Tab("File"):
-                file_tab.build(shelf)
+                file_tab.build(picker)
             with gr.Tab("Model") as tab:
-                model_tab.build(shelf, tab)
+                model_tab.build(picker, tab)
             with gr.Tab("Words") as tab:
-                words_tab.build(shelf, tab)
+                words_tab.build(picker, tab)
             if with_training:
                 from newsclf.app import train_tab
 
                 with gr.Tab("Train"):
-                    train_tab.build(shelf, tabs)
+                    train_tab.build(picker, tabs)
     return page.queue(default_concurrency_limit=4, max_size=200)
 
 

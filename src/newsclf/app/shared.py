@@ -13,7 +13,7 @@ PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minima
 
 
 @dataclass
-class Shelf:
+class ModelPicker:
     """The models that a visitor can choose from."""
 
     served: Models

@@ -15,10 +15,10 @@ import gradio as gr
 import yaml
 
 from newsclf.app.models import Models, shown_name
-from newsclf.app.shared import PRIVATE, Shelf, html
+from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
 from newsclf.app.views import preview, render
-from newsclf.data.columns import find_label_column, find_text_columns
+from newsclf.data.guessing.columns import find_label_column, find_text_columns
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
 from newsclf.recipe.kinds import KINDS
@@ -29,7 +29,7 @@ WELCOME = "Upload a table with a text column and a label column. It is trained o
 LOG_LINES = 200
 
 
-def build(shelf: Shelf, tabs: gr.Tabs) -> None:
+def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
     methods = [
         *((f"{name} preset", name) for name in PRESETS),
         *((name, name) for name in KINDS if name not in PRESETS),
@@ -66,16 +66,16 @@ def build(shelf: Shelf, tabs: gr.Tabs) -> None:
         except NewsclfError as error:
             yield shown(render("problem", without_folder(error, path)))
             return
-        name, scored = shown_name(classifier, shelf.served | own), classifier.metrics["validation"]
+        name, scored = shown_name(classifier, picker.served | own), classifier.metrics["validation"]
         own = {name: classifier} | own
         title = f"Trained {out}: {scored['accuracy']:.1%} right on {scored['rows']:,} held-out rows."
         yield shown(render("training", title, lines), trained=True) | {
-            shelf.own: own,
-            shelf.choice: gr.update(choices=[*own, *shelf.served], value=name, visible=True),
+            picker.own: own,
+            picker.choice: gr.update(choices=[*own, *picker.served], value=name, visible=True),
         }
 
     upload.change(_offer_columns, upload, [text, label, status], **PRIVATE)
-    inputs, outputs = [upload, text, label, method, shelf.own], [status, stop, attempt, shelf.own, shelf.choice]
+    inputs, outputs = [upload, text, label, method, picker.own], [status, stop, attempt, picker.own, picker.choice]
     running = start.click(train, inputs, outputs, concurrency_limit=1, **PRIVATE)
     stop.click(lambda: shown(render("hint", "Stopped.")), outputs=[status, stop, attempt], cancels=running, **PRIVATE)
     attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=tabs, **PRIVATE)

@@ -7,8 +7,8 @@ import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from newsclf.data.cells import as_text
-from newsclf.data.names import counted
 from newsclf.inference.explanation import Explanation
+from newsclf.messages import counted
 
 SHOWN_CHARACTERS = 40_000
 FAINTEST_MARK = 0.12  # of the weightiest word

@@ -6,18 +6,18 @@ from typing import Any
 import gradio as gr
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, Shelf, chart, html, show_figure
+from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.maps import pca_figure, telling_words, tsne_figure
 from newsclf.inference.embeddings import DISTANCES, WordVectors
+from newsclf.reports.maps import pca_figure, telling_words, tsne_figure
 
 MAPS = {"2D (PCA)": pca_figure, "3D (t-SNE)": tsne_figure}
 LONGEST_WORD = 100
 _vectors = lru_cache(maxsize=4)(WordVectors.of)
 
 
-def build(shelf: Shelf, tab: gr.Tab) -> None:
+def build(picker: ModelPicker, tab: gr.Tab) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             word = gr.Textbox(label="Word", placeholder="Type a word", max_length=LONGEST_WORD, submit_btn=True)
@@ -28,7 +28,7 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
             picture = chart("Each word in the colour of its label")
 
     def list_nearest(typed: str | None, measure: str, own: Models, name: str) -> str:
-        classifier = shelf.pick(own, name)
+        classifier = picker.pick(own, name)
         if (vectors := _vectors(classifier)) is None or not vectors.words:
             return render("hint", f"This model ({classifier.kind}) has no word vectors. Networks such as cnn do.")
         asked = _tidied(typed) or vectors.words[telling_words(vectors)[0]]
@@ -39,16 +39,16 @@ def build(shelf: Shelf, tab: gr.Tab) -> None:
         return render("neighbours", asked, "Distance", rows)
 
     def draw_map(typed: str | None, kind: str, own: Models, name: str) -> dict[str, Any]:
-        if (vectors := _vectors(shelf.pick(own, name))) is None or not vectors.words:
+        if (vectors := _vectors(picker.pick(own, name))) is None or not vectors.words:
             return show_figure(None)
         try:
             return show_figure(_map(vectors, kind, _tidied(typed)))
         except NewsclfError:  # an unknown word, which the list reports
             return show_figure(_map(vectors, kind, ""))
 
-    changes, options = [tab.select, shelf.choice.input, word.submit], {"trigger_mode": "always_last", **PRIVATE}
-    gr.on([*changes, distance.input], list_nearest, [word, distance, *shelf.inputs], nearest, **options)
-    gr.on([*changes, view.input], draw_map, [word, view, *shelf.inputs], picture, concurrency_limit=1, **options)
+    changes, options = [tab.select, picker.choice.input, word.submit], {"trigger_mode": "always_last", **PRIVATE}
+    gr.on([*changes, distance.input], list_nearest, [word, distance, *picker.inputs], nearest, **options)
+    gr.on([*changes, view.input], draw_map, [word, view, *picker.inputs], picture, concurrency_limit=1, **options)
 
 
 def _tidied(typed: str | None) -> str:

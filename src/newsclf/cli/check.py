@@ -31,9 +31,9 @@ def check(
     import pyarrow as pa
 
     from newsclf.data.cells import string_batch
-    from newsclf.data.names import counted
-    from newsclf.data.writing import choose_writer, write_batches
+    from newsclf.data.formats.writing import choose_writer, write_batches
     from newsclf.experiments import checking
+    from newsclf.messages import counted
 
     output = output or _new_file(data)
     choose_writer(output)
@@ -69,8 +69,8 @@ def _print_contents(findings: "Findings") -> None:
 
 
 def _print_problems(findings: "Findings") -> None:
-    from newsclf.data.names import listing
     from newsclf.experiments.checking import BLANK, CONFLICTING, MISLABELLED, OVERLAPPING
+    from newsclf.messages import listing
 
     problems, several = findings.problems, len(findings.rows) > 1
     found = problems["problem"].value_counts()

@@ -49,7 +49,7 @@ def embeddings(
         note("\nAdd --out DIR for the maps and the Embedding Projector files.")
         return
 
-    from newsclf.evaluation.maps import write_maps
+    from newsclf.reports.maps import write_maps
     from newsclf.training.workspace import new_run_folder
 
     out = (out or new_run_folder(f"{Path(model).resolve().name}-embeddings")).expanduser()

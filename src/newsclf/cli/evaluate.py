@@ -19,7 +19,7 @@ def evaluate(
     import newsclf
 
     classifier = newsclf.load(model)
-    from newsclf.data.corpus import load_labelled
+    from newsclf.data.labelled import load_labelled
 
     rows = load_labelled(data, classifier.schema, text=text, label=label)
     from newsclf.evaluation.metrics import measure

@@ -24,7 +24,7 @@ def explain(
 
     classifier = newsclf.load(model)
     if text == "-":
-        from newsclf.data import streams
+        from newsclf.data.formats import streams
 
         with streams.open_stream(streams.STANDARD_INPUT) as stream:
             text = b"".join(streams.text_blocks(stream)).decode()

@@ -44,7 +44,7 @@ def predict(
         _print_results(classifier, classifier.predict_proba(texts), top_k, threshold, as_json)
         return
     from newsclf.data.cells import string_batch
-    from newsclf.data.writing import write_batches
+    from newsclf.data.formats.writing import write_batches
     from newsclf.inference.tables import check_replaceable, scored_batches, with_predictions
 
     if output and not overwrite and not (source and Path(source).resolve() == output.resolve()):

@@ -25,7 +25,7 @@ def train(
 ) -> None:
     """Train a model from a recipe, or straight from labelled data."""
     import newsclf
-    from newsclf.training.team import leads
+    from newsclf.training.distributed import leads
 
     run = newsclf.train(
         source,

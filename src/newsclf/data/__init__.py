@@ -1,0 +1,1 @@
+"""Any source as texts and labels, checked and split."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from newsclf.console import note
 from newsclf.data.cells import is_blank
-from newsclf.data.names import counted, listing
-from newsclf.data.rows import Rows
+from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
+from newsclf.messages import counted, listing
 
 MIN_ROWS_TO_JUDGE = 20
 
 
-def without_textless_classes(rows: Rows, name: str, text_columns: Sequence[str]) -> Rows:
+def without_textless_classes(rows: Split, name: str, text_columns: Sequence[str]) -> Split:
     """A label that never has a text beside it is a title or a total, not a class. Other blank texts stay."""
     blank = is_blank(rows.texts).to_numpy(zero_copy_only=False)[rows.index]
     if not blank.any():
@@ -33,7 +33,7 @@ def without_textless_classes(rows: Rows, name: str, text_columns: Sequence[str])
     return kept
 
 
-def check_trainable(rows: Rows, name: str, label_column: str) -> None:
+def check_trainable(rows: Split, name: str, label_column: str) -> None:
     counts = rows.labels.counts()
     if len(counts) < 2:
         found = f"only one class, {listing(counts)}," if counts else "no class"
@@ -44,7 +44,7 @@ def check_trainable(rows: Rows, name: str, label_column: str) -> None:
         )
 
 
-def note_duplicates(rows: Rows, groups: np.ndarray) -> None:
+def note_duplicates(rows: Split, groups: np.ndarray) -> None:
     distinct = len(np.unique(groups))
     if distinct == len(rows):
         return
@@ -66,7 +66,7 @@ def note_unseen(counts: Counter[str], classes: Sequence[str], where: str) -> Non
         note(f"Labels in {where} that training never saw, which count as errors: {listing(unseen, 5)}.")
 
 
-def note_classes(splits: Mapping[str, Rows], classes: Sequence[str]) -> None:
+def note_classes(splits: Mapping[str, Split], classes: Sequence[str]) -> None:
     counts = {split: rows.labels.counts() for split, rows in splits.items()}
     if single := [name for name in classes if counts["train"][name] == 1]:
         note(f"Classes with only one training row: {listing(single, 5)}.")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from newsclf.console import note
 from newsclf.data.labels import Labels, check_class_count, commonest_spellings, label_key, natural_order
-from newsclf.data.names import listing
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
+from newsclf.messages import listing
 from newsclf.recipe.sections import DataSpec
 
 

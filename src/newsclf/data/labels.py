@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import as_text, is_list
-from newsclf.data.columns import class_names, match_column
-from newsclf.data.lines import FASTTEXT_LABELS
-from newsclf.data.names import LIST_LABEL_NAMES, listing, name_key
+from newsclf.data.formats.lines import FASTTEXT_LABELS
+from newsclf.data.guessing.columns import class_names, match_column
+from newsclf.data.guessing.names import LIST_LABEL_NAMES, name_key
 from newsclf.errors import NewsclfError
+from newsclf.messages import listing
 
 Cell = tuple[str, ...] | None  # a row's labels; None if nobody labelled it, and empty if none applies
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from newsclf import downloads
 from newsclf.console import note
-from newsclf.data import files, folders, hub, streams
 from newsclf.data.cells import string_batch
-from newsclf.data.names import listing
+from newsclf.data.formats import files, folders, hub, streams
 from newsclf.errors import NewsclfError, suggest
+from newsclf.messages import listing
 
 Batches = Iterator[pa.RecordBatch]
 BATCH_ROWS = 16_384

@@ -1,1 +1,1 @@
-"""Metrics, and the pages that show them."""
+"""Metrics and their intervals: numbers only."""

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsclf.data.cells import as_text, is_blank
-from newsclf.data.names import last_word, name_key
+from newsclf.data.formats.streams import STANDARD_INPUT
+from newsclf.data.guessing.names import last_word, name_key
 from newsclf.data.reading import open_source
-from newsclf.data.streams import STANDARD_INPUT
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 

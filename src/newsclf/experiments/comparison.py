@@ -21,8 +21,8 @@ from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 
 if TYPE_CHECKING:
-    from newsclf.evaluation.standings import Standing
-    from newsclf.training.materials import Materials
+    from newsclf.reports.leaderboard import Standing
+    from newsclf.training.preprocessing import PreparedCorpus
 
 LINE_UP = ("naive_bayes", "logistic", "svm", "fast", "pool", "balanced")
 TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
@@ -59,10 +59,10 @@ def compare(
         spelt_out = {name: resolved_recipe(recipe, corpus) for name, recipe in recipes.items()}
         results.start(hashlib.sha256(repr((fingerprint(shared, corpus), spelt_out)).encode()).hexdigest())
 
-        from newsclf.evaluation.standings import rank, render_comparison, write_table
-        from newsclf.training.materials import Materials
+        from newsclf.reports.leaderboard import rank, render_comparison, write_table
+        from newsclf.training.preprocessing import PreparedCorpus
 
-        materials, failures = Materials(corpus), {}
+        prepared, failures = PreparedCorpus(corpus), {}
         if finished := {record["name"] for record in results.records}:
             note(f"Resuming: {len(finished)} of {len(recipes)} models are finished.")
         for number, (name, recipe) in enumerate(recipes.items(), 1):
@@ -72,7 +72,7 @@ def compare(
             folder = f"{number:02}-" + "-".join(re.findall(r"\w+", name.lower()))[:50]
             try:
                 with offering_local_copies(recipe):
-                    results.record({"name": name} | _train(name, recipe, materials, results, folder))
+                    results.record({"name": name} | _train(name, recipe, prepared, results, folder))
             except Exception as error:  # whatever stops one model, the others go on
                 failures[name] = describe(error)
                 note(f"{name} failed. {failures[name]}")
@@ -125,17 +125,17 @@ def _recipe(base: Settings, entry: Any) -> Recipe:
     return variant(base, parse_overrides(flattened(entry or {})))
 
 
-def _train(name: str, recipe: Recipe, materials: "Materials", results: Results, folder: str) -> dict[str, Any]:
+def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Results, folder: str) -> dict[str, Any]:
     """Train one model, move it and its report into the results, and return its record."""
     from newsclf.evaluation.outcomes import outcomes
-    from newsclf.evaluation.report import render_report
+    from newsclf.reports.report import render_report
     from newsclf.training.building import build_model
 
-    corpus, draft, checkpoints = materials.corpus, results.scratch / "model", results.scratch / folder
+    corpus, draft, checkpoints = prepared.corpus, results.scratch / "model", results.scratch / folder
     shutil.rmtree(draft, ignore_errors=True)
     timed_whole = not any(checkpoints.rglob("checkpoint-*"))
-    _prepare(recipe, materials)
-    classifier, probabilities = build_model(recipe, materials, draft, checkpoints)
+    _prepare(recipe, prepared)
+    classifier, probabilities = build_model(recipe, prepared, draft, checkpoints)
     metrics = classifier.metrics
     right = {split: outcomes(classifier, corpus.splits[split], found).right for split, found in probabilities.items()}
     record = {
@@ -157,13 +157,13 @@ def _train(name: str, recipe: Recipe, materials: "Materials", results: Results, 
     return record
 
 
-def _prepare(recipe: Recipe, materials: "Materials") -> None:
+def _prepare(recipe: Recipe, prepared: "PreparedCorpus") -> None:
     """Do the work that models share before the clock starts, so that the first to need it is not charged for it."""
     if isinstance(recipe.model, NetworkSpec):
-        materials.vectors(recipe)
-        materials.examples("train", materials.vocabulary(recipe.tokenizer, recipe.embeddings))
+        prepared.vectors(recipe)
+        prepared.examples("train", prepared.vocabulary(recipe.tokenizer, recipe.embeddings))
     elif isinstance(recipe.model, NgramSpec):
-        materials.examples("train", materials.vocabulary(recipe.tokenizer))
+        prepared.examples("train", prepared.vocabulary(recipe.tokenizer))
 
 
 def _speed(classifier: Classifier, texts: list[str]) -> float:

@@ -9,8 +9,8 @@ from newsclf.data.corpus import Corpus, folds
 from newsclf.inference.batching import map_blocks
 from newsclf.recipe.schema import Recipe
 from newsclf.text.ragged import concatenate
-from newsclf.training.materials import Examples, Materials
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
+from newsclf.training.preprocessing import Examples, PreparedCorpus
 
 FOLDS = 5
 LEAST_DOUBT = 0.5
@@ -28,9 +28,9 @@ class Doubts(NamedTuple):
 
 def unseen_probabilities(recipe: Recipe, corpus: Corpus, truth: np.ndarray, distinct_texts: int) -> np.ndarray:
     """Calibrated [row, label] probabilities for train then validation, whose indicators are `truth`."""
-    materials = Materials(corpus)
-    scanner = materials.vocabulary(recipe.tokenizer).scanner  # it never sees a label, so one serves every fold
-    texts = concatenate([materials.texts("train"), materials.texts("validation")])
+    prepared = PreparedCorpus(corpus)
+    scanner = prepared.vocabulary(recipe.tokenizer).scanner  # it never sees a label, so one serves every fold
+    texts = concatenate([prepared.texts("train"), prepared.texts("validation")])
     answers = truth.astype(np.int8) if corpus.schema.multi_label else truth.argmax(1)
     examples = Examples(texts, concatenate(map_blocks(scanner, texts)), answers, truth.shape[1])
     held_out = (fold.positions["validation"] for fold in folds(corpus, min(FOLDS, distinct_texts), recipe.seed))

@@ -23,8 +23,8 @@ from newsclf.recipe.schema import Recipe, build_recipe, merge
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 
 if TYPE_CHECKING:
-    from newsclf.evaluation.trials import Trial
-    from newsclf.training.materials import Materials
+    from newsclf.reports.trials import Trial
+    from newsclf.training.preprocessing import PreparedCorpus
 
 RANDOM_START = 6  # trials, before TPE has enough to go on
 TPE_DRAWS, RANDOM_DRAWS = 5, 500  # tries at a setting that is not a repeat
@@ -64,14 +64,14 @@ def tune(
         offering_local_copies(recipe),
     ):
         from newsclf.data.corpus import folds
-        from newsclf.evaluation.trials import Trial, ranked, render_search, write_trials
-        from newsclf.training.materials import Materials
+        from newsclf.reports.trials import Trial, ranked, render_search, write_trials
+        from newsclf.training.preprocessing import PreparedCorpus
 
         # A test file is not opened. Test rows in the source itself are set aside, so the split is that of `train`.
         untested = build_recipe(merge(base, {"data": {"test": None, "test_share": 0}})) if recipe.data.test else recipe
         corpus = read_corpus(untested, None if is_named(source) else source)
         corpus.splits.pop("test", None)
-        parts = [Materials(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
+        parts = [PreparedCorpus(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
         question = (fingerprint(recipe, corpus), spec.method, metric, spec.folds, space)
         results.start(hashlib.sha256(repr(question).encode()).hexdigest())
@@ -115,12 +115,12 @@ def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:
     return in_time and (spec.trials is None or len(trials) < spec.trials)
 
 
-def _score(recipe: Recipe, materials: "Materials", metric: str, scratch: Path) -> float:
+def _score(recipe: Recipe, prepared: "PreparedCorpus", metric: str, scratch: Path) -> float:
     from newsclf.training.building import build_model
 
     shutil.rmtree(scratch, ignore_errors=True)  # another fold's checkpoints must not be resumed
     unrefitted = recipe.model_copy(update={"training": recipe.training.model_copy(update={"refit": False})})
-    built = build_model(unrefitted, materials, scratch / "model", scratch / "checkpoints", test=False)
+    built = build_model(unrefitted, prepared, scratch / "model", scratch / "checkpoints", test=False)
     return built.classifier.metrics["validation"][metric]
 
 

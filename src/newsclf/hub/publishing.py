@@ -7,11 +7,11 @@ from huggingface_hub import get_token
 
 from newsclf.console import note
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.card import pointed_at, render_card
 from newsclf.hub.repository import Files, Repository
 from newsclf.hub.space import PACKAGE_MARK, is_space_file, space_files
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import CARD, CODE_FILES, CODE_FOLDER, DATA_FILES, MODEL_FILES
+from newsclf.reports.card import pointed_at, render_card
+from newsclf.saved.folder import CARD, CODE_FILES, CODE_FOLDER, DATA_FILES, MODEL_FILES
 
 
 @dataclass(frozen=True)

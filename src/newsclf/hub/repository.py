@@ -14,7 +14,7 @@ from huggingface_hub.utils import disable_progress_bars, httpx, logging, validat
 from newsclf.console import note
 from newsclf.downloads import ANSWER_SECONDS
 from newsclf.errors import NewsclfError
-from newsclf.inference.folder import CARD, CONFIG, holds_model
+from newsclf.saved.folder import CARD, CONFIG, holds_model
 
 Files = dict[str, Path | bytes]
 AGAIN = "Run the same command again: that is safe."

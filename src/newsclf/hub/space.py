@@ -7,8 +7,8 @@ from huggingface_hub import SpaceCard
 
 from newsclf.bundled import bundled
 from newsclf.hub.repository import Files
-from newsclf.inference.folder import CARD
 from newsclf.inference.runtimes import needs_torch
+from newsclf.saved.folder import CARD
 
 PACKAGE = Path(__file__).parents[1]
 PACKAGE_MARK = "newsclf/__init__.py"

@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import Texts, map_blocks
-from newsclf.inference.folder import METRICS, Folder, open_folder, unpack_folder
 from newsclf.inference.scoring import open_scorer, probability_function
+from newsclf.saved.folder import METRICS, Folder, open_folder, unpack_folder
 from newsclf.text.ragged import Ragged, pack_strings
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.cores import usable_cores
-from newsclf.data import folders
-from newsclf.data.columns import find_text_columns, join_text
+from newsclf.data.formats import folders
+from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import open_source, read_batches
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import Classifier

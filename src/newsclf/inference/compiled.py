@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newsclf.inference.folder import Folder
 from newsclf.kernels.convolution import WIDE, add_conv_scores
 from newsclf.kernels.memory import for_lookups
 from newsclf.kernels.rows import add_mean_rows, max_rows
 from newsclf.kernels.simd import NARROW
+from newsclf.saved.folder import Folder
 from newsclf.text.features import STATISTICS, Featuriser
 from newsclf.text.ragged import Ragged
 

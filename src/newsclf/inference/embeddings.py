@@ -8,7 +8,7 @@ from safetensors import safe_open
 
 from newsclf.errors import NewsclfError, suggest
 from newsclf.inference.classifier import Classifier
-from newsclf.inference.folder import WEIGHTS
+from newsclf.saved.folder import WEIGHTS
 
 DISTANCES = ("cosine", "euclidean")
 TABLES = ("network.embedding.weight", "word_embeddings.weight", "tok_embeddings.weight")  # ours, then encoders'

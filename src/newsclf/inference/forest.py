@@ -3,8 +3,8 @@
 import numpy as np
 
 from newsclf.inference.compiled import Part, open_featuriser
-from newsclf.inference.folder import Folder
 from newsclf.kernels.trees import FEATURE, LEAF, LEFT, RIGHT, sum_votes
+from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
 
 SMALLEST_SHARE = 1e-3  # a label with no votes is unlikely, not impossible

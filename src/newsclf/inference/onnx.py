@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import load
-from newsclf.inference.folder import CONFIG, Folder, write_json
 from newsclf.inference.runtimes import runs_in_torch
+from newsclf.saved.folder import CONFIG, Folder, write_json
 from newsclf.vectors.pretrained import load_model, load_tokenizer
 
 GRAPH = "model.onnx"

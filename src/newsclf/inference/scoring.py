@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from newsclf.inference import compiled
-from newsclf.inference.folder import Folder
 from newsclf.inference.runtimes import needs_torch
 from newsclf.kernels.probabilities import finish_scores, most_evidence
+from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.data.cells import string_array
-from newsclf.data.columns import find_text_columns, join_text
+from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from newsclf.inference.compiled import Part
-from newsclf.inference.folder import Folder
 from newsclf.models.parts import Network
+from newsclf.packed.sequences import score_texts
+from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
-from newsclf.tuned.packed import score_texts
 
 ONE_AT_A_TIME = threading.Lock()  # these kernels use all the cores already, and numba's pool may not be shared
 

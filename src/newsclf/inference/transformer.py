@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
+from newsclf.packed.bert import is_plain_bert, score_bert
+from newsclf.packed.products import has_fast_bfloat16, rounded_length
 from newsclf.text.evidence import token_evidence
 from newsclf.text.ragged import Ragged, concatenate, offsets_of
-from newsclf.tuned.bert import is_plain_bert, score_bert
-from newsclf.tuned.products import has_fast_bfloat16, rounded_length
 from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer
 
 BATCH_TOKENS = 1024

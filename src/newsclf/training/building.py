@@ -11,16 +11,16 @@ import numpy as np
 from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
 from newsclf.data.targets import targets
-from newsclf.evaluation.card import write_card
 from newsclf.evaluation.metrics import measure
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.folder import METRICS, write_json
 from newsclf.inference.scoring import probability_function
 from newsclf.recipe.kinds import Blend, NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
+from newsclf.reports.card import write_card
+from newsclf.saved.folder import METRICS, write_json
 from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
 from newsclf.training.fitting import fit
-from newsclf.training.materials import SMALL_DATA_ROWS, Materials
+from newsclf.training.preprocessing import SMALL_DATA_ROWS, PreparedCorpus
 from newsclf.training.saving import label_settings
 
 
@@ -29,29 +29,31 @@ class Built(NamedTuple):
     probabilities: dict[str, np.ndarray]  # for each held-out split; validation's are from before any refit
 
 
-def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints: Path, *, test: bool = True) -> Built:
+def build_model(
+    recipe: Recipe, prepared: PreparedCorpus, folder: Path, checkpoints: Path, *, test: bool = True
+) -> Built:
     """Write a whole model into `folder`. Every figure is measured on the saved model, as users will load it."""
-    started, corpus, data = time.perf_counter(), materials.corpus, recipe.data
+    started, corpus, data = time.perf_counter(), prepared.corpus, recipe.data
     train_truth = targets(corpus.splits["train"])
     counts = train_truth.sum(0) if corpus.schema.multi_label else np.bincount(train_truth)
     priors = prior_logits(counts, len(train_truth), corpus.schema.multi_label)
     settings = label_settings(recipe.model.kind, corpus.schema, priors)
 
-    fitted = fit(recipe, materials, checkpoints / "fit")
+    fitted = fit(recipe, prepared, checkpoints / "fit")
     fitted.save(settings, folder)
     classifier = load(folder)
-    scores = classifier.raw_scores(materials.texts("validation"))
+    scores = classifier.raw_scores(prepared.texts("validation"))
     settings |= _fit_on_validation(recipe, corpus, settings, *scores)
     probabilities = {"validation": probability_function(settings)(*scores)}
 
-    final = _refit(recipe, materials, checkpoints, fitted)
+    final = _refit(recipe, prepared, checkpoints, fitted)
     shutil.rmtree(folder)  # loaded weights are memory-mapped, so they are never written over
     final.save(settings, folder)
     classifier = load(folder)
     seconds = time.perf_counter() - started
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):
-            probabilities["test"] = classifier.predict_proba(materials.texts("test"))
+            probabilities["test"] = classifier.predict_proba(prepared.texts("test"))
     metrics = {split: _measured(classifier, corpus, split, found) for split, found in probabilities.items()}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
@@ -66,9 +68,9 @@ def build_model(recipe: Recipe, materials: Materials, folder: Path, checkpoints:
     return Built(classifier, probabilities)
 
 
-def share_fitting(recipe: Recipe, materials: Materials, checkpoints: Path) -> None:
+def share_fitting(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> None:
     """The steps of `build_model` that every process of a data-parallel run takes."""
-    _refit(recipe, materials, checkpoints, fit(recipe, materials, checkpoints / "fit"))
+    _refit(recipe, prepared, checkpoints, fit(recipe, prepared, checkpoints / "fit"))
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
@@ -95,16 +97,16 @@ def _measured(classifier: Classifier, corpus: Corpus, split: str, probabilities:
     return metrics
 
 
-def _refit(recipe: Recipe, materials: Materials, checkpoints: Path, fitted: Any) -> Any:
-    if not _refits(recipe, materials.corpus):
+def _refit(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, fitted: Any) -> Any:
+    if not _refits(recipe, prepared.corpus):
         if isinstance(recipe.model, Blend) and recipe.training.refit == "auto" and not recipe.training.teacher:
             from newsclf.training.blend import refit_linear_part
 
-            return refit_linear_part(recipe, materials.with_validation_rows(), fitted)
+            return refit_linear_part(recipe, prepared.with_validation_rows(), fitted)
         return fitted
     note("Fitting again, on the train and validation rows together.")
     recipe = _with_best_epoch(recipe, fitted.details)
-    return fit(recipe, materials.with_validation_rows(), checkpoints / "refit", fitted)
+    return fit(recipe, prepared.with_validation_rows(), checkpoints / "refit", fitted)
 
 
 def _fit_on_validation(

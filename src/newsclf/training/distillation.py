@@ -10,17 +10,17 @@ import pyarrow.compute as pc
 from scipy import special
 
 from newsclf.console import note, progress
-from newsclf.data.columns import find_text_columns, join_text
 from newsclf.data.corpus import Corpus
+from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import open_source
 from newsclf.data.targets import targets
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
-from newsclf.inference.folder import holds_model
 from newsclf.inference.transformer import TransformerScorer
 from newsclf.recipe.schema import Recipe
+from newsclf.saved.folder import holds_model
 from newsclf.text.ragged import Ragged, pack_column
-from newsclf.training.materials import Materials
+from newsclf.training.preprocessing import PreparedCorpus
 from newsclf.vectors.pretrained import pretrained_folder
 
 TEMPERATURE = 2  # softens the teacher, whose second choices are what labels do not tell
@@ -28,10 +28,10 @@ LABEL_SHARE = 0.3  # of a labelled row's target
 BLOCK_BYTES = 200_000
 
 
-def taught(recipe: Recipe, materials: Materials) -> Materials:
+def taught(recipe: Recipe, prepared: PreparedCorpus) -> PreparedCorpus:
     """The same data with soft targets for train, which also gains the unlabelled rows under the teacher's labels."""
-    corpus, train = materials.corpus, materials.corpus.splits["train"]
-    teacher = materials.once(("teacher", recipe.training.teacher), lambda: _open_teacher(recipe, corpus))
+    corpus, train = prepared.corpus, prepared.corpus.splits["train"]
+    teacher = prepared.once(("teacher", recipe.training.teacher), lambda: _open_teacher(recipe, corpus))
     extra = _unlabelled(recipe.data.unlabelled, corpus) if recipe.data.unlabelled else pa.array([], pa.string())
     texts = pa.chunked_array([*train.data["text"].chunks, extra.cast(train.data["text"].type)])
     blocks = []
@@ -49,7 +49,7 @@ def taught(recipe: Recipe, materials: Materials) -> Materials:
     labels = pa.chunked_array([*train.data["label"].chunks, pa.array(guessed, train.data["label"].type)])
     table = pa.table({"text": texts, "label": labels}, schema=train.data.schema)
     splits = corpus.splits | {"train": datasets.Dataset(table, info=train.info, fingerprint="taught")}
-    return Materials(replace(corpus, splits=datasets.DatasetDict(splits)), soft)
+    return PreparedCorpus(replace(corpus, splits=datasets.DatasetDict(splits)), soft)
 
 
 def _unlabelled(source: str, corpus: Corpus) -> pa.Array:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
-from newsclf.data.scratch import spilling_to
+from newsclf.data.spill import spilling_to
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
 from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
 from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings, with_columns
 from newsclf.recipe.schema import Recipe, build_recipe
-from newsclf.training import team
+from newsclf.training import distributed
 from newsclf.training.workspace import SIGNATURE, Workspace, claim, explaining_faults, new_run_folder, run_name
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def train(
     `source` is a recipe, a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
     `overrides` are recipe keys: `["training.epochs=3"]` or `{"training.epochs": 3}`.
     """
-    with team.joined() as others:
+    with distributed.joined() as others:
         named = isinstance(source, str | os.PathLike)
         settings = load_settings(source if named else None, overrides, preset)
         if "compare" in settings:
@@ -61,7 +61,7 @@ def train(
         recipe, data = build_recipe(with_columns(settings, text, label, test)), None if named else source
         if out is None and resume:
             raise NewsclfError("--resume needs the --out of the run to continue.")
-        if not team.leads():
+        if not distributed.leads():
             return _follow(recipe, data, others)
         with claim(Path(out or new_run_folder(run_name(source))), may_replace=overwrite or resume) as space:
             with offering_local_copies(recipe), spilling_to(space.partial):
@@ -70,10 +70,12 @@ def train(
                 unfinished = space.start(stamp, resume=resume, overwrite=overwrite)
                 shared = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
                 others.tell("plan", [str(space.out.absolute()), stamp if shared else None])
-                for rank in range(1, team.size() if shared else 0):
+                for rank in range(1, distributed.size() if shared else 0):
                     others.hear(f"ready {rank}")
-                if unfinished and team.size() > 1:
-                    note(f"Training in {team.size()} processes." if shared else "This kind trains in one process.")
+                if unfinished and distributed.size() > 1:
+                    note(
+                        f"Training in {distributed.size()} processes." if shared else "This kind trains in one process."
+                    )
                 if not unfinished:
                     note(f"{space.out} is finished already.")
                 metrics = _build(recipe, corpus, space, stamp) if unfinished else load(space.out).metrics
@@ -82,11 +84,11 @@ def train(
 
 
 def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, stamp: str) -> dict[str, Any]:
-    from newsclf.evaluation.report import render_report
+    from newsclf.reports.report import render_report
     from newsclf.training.building import build_model
-    from newsclf.training.materials import Materials
+    from newsclf.training.preprocessing import PreparedCorpus
 
-    classifier, probabilities = build_model(recipe, Materials(corpus), space.model, space.checkpoints)
+    classifier, probabilities = build_model(recipe, PreparedCorpus(corpus), space.model, space.checkpoints)
     metrics = classifier.metrics
     record = f"{resolved_recipe(recipe, corpus)}# Fingerprint of the recipe and its data: {stamp}\n"
     (space.partial / "recipe.yaml").write_text(record, encoding="utf-8")
@@ -96,10 +98,10 @@ def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, stamp: str) -> di
     return metrics
 
 
-def _follow(recipe: Recipe, data: Any, others: team.Team) -> Run:
+def _follow(recipe: Recipe, data: Any, others: distributed.Team) -> Run:
     """A process other than the leader takes its share of each batch, and leaves the rest of the run to the leader."""
     from newsclf.training.building import share_fitting
-    from newsclf.training.materials import Materials
+    from newsclf.training.preprocessing import PreparedCorpus
 
     out, stamp = others.hear("plan")
     space = Workspace(Path(out))
@@ -110,8 +112,8 @@ def _follow(recipe: Recipe, data: Any, others: team.Team) -> Run:
             corpus = read_corpus(recipe, data)
             if fingerprint(recipe, corpus) != stamp:
                 raise NewsclfError("The processes found different recipes or data. Give each the same, at one path.")
-            others.tell(f"ready {team.rank()}", True)
-            share_fitting(recipe, Materials(corpus), space.checkpoints)
+            others.tell(f"ready {distributed.rank()}", True)
+            share_fitting(recipe, PreparedCorpus(corpus), space.checkpoints)
     return Run(space.out, others.hear("metrics"), recipe)
 
 

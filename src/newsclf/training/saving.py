@@ -10,7 +10,7 @@ from safetensors.numpy import save as serialise
 
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
-from newsclf.inference.folder import CODE_FILES, CODE_FOLDER, CONFIG, FORMAT, WEIGHTS, write_json
+from newsclf.saved.folder import CODE_FILES, CODE_FOLDER, CONFIG, FORMAT, WEIGHTS, write_json
 from newsclf.text.vocabulary import PAD, UNKNOWN, Vocabulary
 
 # What `save_pretrained` would write. Importing transformers for it takes longer than fitting `fast` does.

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from newsclf.console import note
 from newsclf.errors import NewsclfError
-from newsclf.inference.folder import MODEL_FILES, holds_model
+from newsclf.saved.folder import MODEL_FILES, holds_model
 
 LOCK = "newsclf.lock"
 SIGNATURE = "Written by newsclf"  # in each file beside a model, so that only our own are replaced

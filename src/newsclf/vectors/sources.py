@@ -26,7 +26,7 @@ GLOVE_ARCHIVES = {
 PRETRAINED_SCALE = 0.4  # root mean square, about GloVe's own, so that one learning rate suits every source
 RANDOM_SCALE = 0.1
 
-Source = VectorFile | Encoder | None  # None: random vectors
+VectorSource = VectorFile | Encoder | None  # None: random vectors
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Vectors:
     summary: dict[str, Any]  # safe to publish
 
 
-def open_source(spec: EmbeddingsSpec, word_counts: Counter[str]) -> Source:
+def open_vector_source(spec: EmbeddingsSpec, word_counts: Counter[str]) -> VectorSource:
     """Fetch and check the source. The words decide which encoder is the default."""
     try:
         return _open(spec, word_counts)
@@ -46,7 +46,7 @@ def open_source(spec: EmbeddingsSpec, word_counts: Counter[str]) -> Source:
         return None
 
 
-def _open(spec: EmbeddingsSpec, word_counts: Counter[str]) -> Source:
+def _open(spec: EmbeddingsSpec, word_counts: Counter[str]) -> VectorSource:
     name, path = spec.source, Path(spec.source).expanduser()
     if name == "random":
         return None
@@ -70,7 +70,7 @@ def _open(spec: EmbeddingsSpec, word_counts: Counter[str]) -> Source:
 
 
 def starting_vectors(
-    source: Source, spec: EmbeddingsSpec, vocabulary: Vocabulary, seed: int, usual_dim: int
+    source: VectorSource, spec: EmbeddingsSpec, vocabulary: Vocabulary, seed: int, usual_dim: int
 ) -> Vectors:
     summary: dict[str, Any] = {"source": "random"}
     if isinstance(source, VectorFile):

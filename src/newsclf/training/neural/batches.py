@@ -16,7 +16,7 @@ GOLDEN_SHARE = 0.382
 
 
 @dataclass(frozen=True)
-class Rows(torch.utils.data.Dataset):
+class RaggedDataset(torch.utils.data.Dataset):
     """Rows of token or feature ids. A batch holds them end to end, with their `offsets`."""
 
     ids: Ragged
@@ -55,7 +55,7 @@ def padded_ids(batch: Batch, padding: int = 0) -> tuple[Tensor, Tensor]:
 class Shuffled(torch.utils.data.Sampler[int]):
     """The rows in an order set by the seed and the epoch. torch's own sampler would make a Python list of them all."""
 
-    def __init__(self, rows: Rows, seed: int) -> None:
+    def __init__(self, rows: RaggedDataset, seed: int) -> None:
         self.rows, self.seed, self.epoch = rows, seed, 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -78,7 +78,7 @@ class Shuffled(torch.utils.data.Sampler[int]):
 class LikeLengths(Shuffled):
     """Random batches of texts of like length, in random order, so that little of a batch is padding."""
 
-    def __init__(self, rows: Rows, seed: int, batch_size: int) -> None:
+    def __init__(self, rows: RaggedDataset, seed: int, batch_size: int) -> None:
         super().__init__(rows, seed)
         self.batch_size = batch_size
 

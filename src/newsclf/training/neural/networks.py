@@ -15,17 +15,17 @@ from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
 from newsclf.models.parts import Network
+from newsclf.packed.products import has_fast_bfloat16
+from newsclf.packed.sequences import score_packed
 from newsclf.recipe.kinds import Han, NetworkSpec
 from newsclf.recipe.schema import Recipe
 from newsclf.text.features import Featuriser
 from newsclf.text.ragged import Ragged
-from newsclf.training.materials import Examples, Materials
 from newsclf.training.neural.augmenting import cropped, with_words_dropped, worsened_vectors
-from newsclf.training.neural.batches import Batch, Rows, padded_ids
+from newsclf.training.neural.batches import Batch, RaggedDataset, padded_ids
 from newsclf.training.neural.trainer import ClassifierTrainer, Forward, training_arguments
+from newsclf.training.preprocessing import Examples, PreparedCorpus
 from newsclf.training.saving import Fitted
-from newsclf.tuned.packed import score_packed
-from newsclf.tuned.products import has_fast_bfloat16
 
 SENTENCE_ENDS = ".!?。।؟።"
 ADVERSARIAL_SIZE = 0.01
@@ -45,22 +45,22 @@ def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, fl
     return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
 
 
-def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> tuple[Fitted, Network]:
+def fit_network(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> tuple[Fitted, Network]:
     spec = recipe.model
     assert isinstance(spec, NetworkSpec)
     vocabulary, vectors = (
-        materials.vocabulary(recipe.tokenizer, recipe.embeddings),
-        materials.vectors(recipe),
+        prepared.vocabulary(recipe.tokenizer, recipe.embeddings),
+        prepared.vectors(recipe),
     )
     encoder = spec.encoder_settings()
     if isinstance(spec, Han):
         encoder["sentence_ends"] = [index for index, token in enumerate(vocabulary.tokens) if token in [*SENTENCE_ENDS]]
     settings = {"kind": spec.encoder} | spec.model_dump(include={"hidden", "dropout", "channel_dropout"})
     parts = {"network": settings | {"dim": vectors.matrix.shape[1], "encoder": encoder}}
-    model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
+    model = _new_model(recipe, prepared, parts, len(vocabulary.tokens))
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
-    examples = _examples(materials, vocabulary)
-    rows = {split: Rows(found.tokens, found.targets, soft=found.soft) for split, found in examples.items()}
+    examples = _examples(prepared, vocabulary)
+    rows = {split: RaggedDataset(found.tokens, found.targets, soft=found.soft) for split, found in examples.items()}
     forward = partial(_network_logits, recipe, spec, _adversarial_size(recipe, spec, examples["train"]))
     history = _train(
         recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"
@@ -69,14 +69,14 @@ def fit_network(recipe: Recipe, materials: Materials, checkpoints: Path) -> tupl
     return Fitted(vocabulary, parts, _arrays(model, "network"), details), model.network
 
 
-def fit_mlp(recipe: Recipe, materials: Materials, featuriser: Featuriser, checkpoints: Path) -> Fitted:
-    vocabulary, parts = materials.vocabulary(recipe.tokenizer), {"ngrams": featuriser.settings}
-    model = _new_model(recipe, materials, parts, len(vocabulary.tokens))
+def fit_mlp(recipe: Recipe, prepared: PreparedCorpus, featuriser: Featuriser, checkpoints: Path) -> Fitted:
+    vocabulary, parts = prepared.vocabulary(recipe.tokenizer), {"ngrams": featuriser.settings}
+    model = _new_model(recipe, prepared, parts, len(vocabulary.tokens))
     torch.nn.init.normal_(model.ngrams.embedding.weight, std=MLP_SCALE)
-    examples, rows = _examples(materials, vocabulary), {}
+    examples, rows = _examples(prepared, vocabulary), {}
     for split, found in examples.items():
         values, columns, offsets = found.features(featuriser)
-        rows[split] = Rows(Ragged(columns, offsets), found.targets, values, found.soft)
+        rows[split] = RaggedDataset(Ragged(columns, offsets), found.targets, values, found.soft)
     history = _train(recipe, model, _mlp_logits, rows, examples["train"], checkpoints)
     return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
 
@@ -115,21 +115,21 @@ def _mlp_logits(model: Any, batch: Batch) -> Tensor:
     return model.ngrams.score(sums)
 
 
-def _new_model(recipe: Recipe, materials: Materials, parts: dict[str, Any], vocab_size: int) -> Any:
+def _new_model(recipe: Recipe, prepared: PreparedCorpus, parts: dict[str, Any], vocab_size: int) -> Any:
     set_seed(recipe.seed)
-    config = NewsclfConfig(vocab_size=vocab_size, num_labels=len(materials.corpus.schema.labels), **parts)
+    config = NewsclfConfig(vocab_size=vocab_size, num_labels=len(prepared.corpus.schema.labels), **parts)
     return NewsclfForSequenceClassification(config)
 
 
-def _examples(materials: Materials, vocabulary: Any) -> dict[str, Examples]:
-    return {split: materials.examples(split, vocabulary) for split in materials.corpus.splits if split != "test"}
+def _examples(prepared: PreparedCorpus, vocabulary: Any) -> dict[str, Examples]:
+    return {split: prepared.examples(split, vocabulary) for split in prepared.corpus.splits if split != "test"}
 
 
 def _train(
     recipe: Recipe,
     model: Any,
     forward: Forward,
-    rows: dict[str, Rows],
+    rows: dict[str, RaggedDataset],
     train: Examples,
     checkpoints: Path,
     pretrained: bool = False,

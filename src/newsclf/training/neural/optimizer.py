@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import TrainerCallback
 
 from newsclf.kernels.rows import update_rows
-from newsclf.tuned.packed import use_torch_thread_count
+from newsclf.packed.sequences import use_torch_thread_count
 
 LEAST_HEAD_RATE = 1e-3
 

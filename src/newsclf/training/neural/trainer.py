@@ -24,8 +24,8 @@ from newsclf.console import note, progress, quiet_libraries
 from newsclf.errors import NewsclfError
 from newsclf.models.modeling import row_losses
 from newsclf.recipe.schema import Recipe
-from newsclf.training import team
-from newsclf.training.neural.batches import Batch, LikeLengths, Rows, Shuffled
+from newsclf.training import distributed
+from newsclf.training.neural.batches import Batch, LikeLengths, RaggedDataset, Shuffled
 from newsclf.training.neural.gradients import average_gradients
 from newsclf.training.neural.optimizer import DenseGradients, RowwiseAdam
 
@@ -47,7 +47,7 @@ def training_arguments(
     spec = recipe.training
     settings = {
         "num_train_epochs": epochs,
-        "per_device_train_batch_size": math.ceil(batch_size / team.size()),
+        "per_device_train_batch_size": math.ceil(batch_size / distributed.size()),
         "per_device_eval_batch_size": batch_size,
         "learning_rate": spec.learning_rate,
         "weight_decay": spec.weight_decay,
@@ -87,7 +87,7 @@ class ClassifierTrainer(Trainer):
         class_weights: np.ndarray,
         like_lengths: bool,
         *,
-        rows: dict[str, Rows],
+        rows: dict[str, RaggedDataset],
         table_rate: float,
         head: Sequence[Tensor] = (),
         **trainer: Any,
@@ -185,13 +185,13 @@ class ClassifierTrainer(Trainer):
         loss = row_losses(logits, labels, self.label_smoothing, self.class_weights.cpu()).mean().item()
         return {"accuracy": accuracy, "score": accuracy - LOSS_WEIGHT * loss}
 
-    def _get_train_sampler(self, train_dataset: Rows) -> Any:
+    def _get_train_sampler(self, train_dataset: RaggedDataset) -> Any:
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         if not self.like_lengths:
             return Shuffled(train_dataset, seed)
         return LikeLengths(train_dataset, seed, self.args.per_device_train_batch_size * self.args.world_size)
 
-    def _get_eval_sampler(self, eval_dataset: Rows) -> list[int]:
+    def _get_eval_sampler(self, eval_dataset: RaggedDataset) -> list[int]:
         return np.argsort(eval_dataset.ids.lengths, kind="stable").tolist()
 
     # Trainer's own gradient norm cannot take sparse gradients, and is computed even when nothing is clipped.

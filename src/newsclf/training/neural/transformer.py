@@ -19,17 +19,17 @@ from transformers import (
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError
 from newsclf.inference.transformer import LONGEST_INPUT, encode, prefers_bfloat16, stock_logits
+from newsclf.packed.bert import is_plain_bert, score_bert
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
 from newsclf.text.cleaning import markup_steps
 from newsclf.text.ragged import Ragged, concatenate, pack_strings
-from newsclf.training.materials import Examples, Materials
 from newsclf.training.neural.augmenting import with_words_left_out
-from newsclf.training.neural.batches import Batch, Rows
+from newsclf.training.neural.batches import Batch, RaggedDataset
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
-from newsclf.tuned.bert import is_plain_bert, score_bert
+from newsclf.training.preprocessing import Examples, PreparedCorpus
 from newsclf.vectors.encoder import ENGLISH_TO_FINE_TUNE, Encoder, encoder_for
 from newsclf.vectors.pretrained import best_device, load_model
 
@@ -62,25 +62,23 @@ class FineTuned:
             path.chmod((folder / "config.json").stat().st_mode)
 
 
-def fine_tune(recipe: Recipe, materials: Materials, checkpoints: Path) -> FineTuned:
+def fine_tune(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> FineTuned:
     spec, name = recipe.model, recipe.embeddings.source
     assert isinstance(spec, Transformer)
     is_default = name == DEFAULT_ENCODER
-    encoder = (
-        encoder_for(materials.word_counts(recipe.tokenizer), ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
-    )
+    encoder = encoder_for(prepared.word_counts(recipe.tokenizer), ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
     set_seed(recipe.seed)
-    model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(materials.corpus.schema.labels))
+    model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(prepared.corpus.schema.labels))
     words = model.get_input_embeddings()
     words.sparse = True
     for table in (module for module in model.modules() if isinstance(module, nn.Embedding)):
         table.requires_grad_(recipe.embeddings.trainable and table is words)
     examples = {
-        split: materials.tokenised(split, partial(encode, tokenizer), tokenizer.model_max_length)
-        for split in materials.corpus.splits
+        split: prepared.tokenised(split, partial(encode, tokenizer), tokenizer.model_max_length)
+        for split in prepared.corpus.splits
         if split != "test"
     }
-    rows = {split: Rows(found.tokens, found.targets) for split, found in examples.items()}
+    rows = {split: RaggedDataset(found.tokens, found.targets) for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
         rows["train"] = replace(rows["train"], chances=_chances(examples["train"], len(rows["train"]), recipe.seed))
@@ -131,7 +129,7 @@ def _chances(train: Examples, row_count: int, seed: int) -> np.ndarray:
     return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
 
 
-def _schedule(recipe: Recipe, train: Rows) -> tuple[int, int]:
+def _schedule(recipe: Recipe, train: RaggedDataset) -> tuple[int, int]:
     """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length."""
     usual = 32 if len(train) > 500 else 16
     batch_size = recipe.training.batch_size or int(np.clip(BATCH_TOKENS // train.ids.lengths.mean(), 8, usual))
@@ -166,11 +164,11 @@ def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -
     return model, tokenizer
 
 
-def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> Rows:
+def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> RaggedDataset:
     """Adds texts that say nothing, with the class priors as targets: stock code has no other way to give those."""
     count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(train.tokens)))
     silent, _ = encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
     wanted = train.indicators().astype(np.float32) if train.soft is None else train.soft
     labels = train.targets[np.random.default_rng(seed).integers(len(train.tokens), size=count)]
     soft = np.concatenate([wanted, np.tile(wanted.mean(0), (count, 1))])
-    return Rows(concatenate([train.tokens, silent]), np.concatenate([train.targets, labels]), soft=soft)
+    return RaggedDataset(concatenate([train.tokens, silent]), np.concatenate([train.targets, labels]), soft=soft)

@@ -9,9 +9,9 @@ from scipy import special
 from newsclf.errors import NewsclfError
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.training.calibration import fit_calibration
-from newsclf.training.materials import Examples
 from newsclf.training.ngrams.features import fit_featuriser, linear_scores
 from newsclf.training.ngrams.weighted_svm import fit_weighted_svm
+from newsclf.training.preprocessing import Examples
 
 
 def out_of_fold_probabilities(examples: Examples, held_out: Iterable[np.ndarray], seed: int) -> np.ndarray:

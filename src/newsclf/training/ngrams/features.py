@@ -10,7 +10,7 @@ from newsclf.kernels.counting import count_ngrams
 from newsclf.kernels.rows import rescale_rows
 from newsclf.recipe.kinds import NgramSpec
 from newsclf.text.features import STATISTICS, Featuriser, SparseRows
-from newsclf.training.materials import Examples
+from newsclf.training.preprocessing import Examples
 
 LEAST_INFORMATION = 0.01  # so that no n-gram is weighted out altogether
 MOST_WEIGHTS = 12_000_000  # features x classes, so that hundreds of classes still fit in memory

@@ -15,7 +15,7 @@ from newsclf.kernels.trees import LEAF
 from newsclf.recipe.kinds import RandomForest, XGBoost
 from newsclf.recipe.schema import Recipe
 from newsclf.text.ragged import offsets_of
-from newsclf.training.materials import Examples
+from newsclf.training.preprocessing import Examples
 
 
 class Tree(NamedTuple):

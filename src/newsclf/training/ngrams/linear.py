@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from newsclf.console import note, progress
 from newsclf.recipe.kinds import Logistic, NaiveBayes, Svm
 from newsclf.recipe.schema import Recipe
-from newsclf.training.materials import Examples
+from newsclf.training.preprocessing import Examples
 
 CERTAIN = 10.0  # the score of a label that every training row has
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from newsclf.cores import on_all_cores
-from newsclf.data.scratch import Spool
+from newsclf.data.spill import Spool
 from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
-from newsclf.training.materials import Examples
 from newsclf.training.ngrams.features import emphasised
+from newsclf.training.preprocessing import Examples
 
 MOST_PASSES = 6
 TOLERANCE = 0.1

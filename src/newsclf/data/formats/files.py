@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from newsclf.data import delimited, excel, json_records, limits, lines, streams
+from newsclf.data import limits
+from newsclf.data.formats import delimited, excel, json_records, lines, streams
 from newsclf.errors import NewsclfError
 
 DATA_SUFFIXES = (

@@ -11,7 +11,8 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import string_batch
-from newsclf.data.names import count_known, counted, positional_name
+from newsclf.data.guessing.names import count_known, positional_name
+from newsclf.messages import counted
 
 Row = list[str]
 

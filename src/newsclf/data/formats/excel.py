@@ -9,9 +9,9 @@ from typing import IO, Any
 import pyarrow as pa
 
 from newsclf.console import note
-from newsclf.data import grid
-from newsclf.data.names import listing
+from newsclf.data.guessing import headers
 from newsclf.errors import NewsclfError
+from newsclf.messages import listing
 
 BATCH_ROWS = 8192
 
@@ -21,14 +21,14 @@ def read_excel(file: IO[bytes], expected: Sequence[str]) -> Iterator[pa.RecordBa
     sample = _sample(sheet)
     if not sample:
         return
-    layout = grid.find_layout([row for _, row in sample], expected)
+    layout = headers.find_layout([row for _, row in sample], expected)
     layout.announce()
     names = layout.names(sheet.width)
     start = sample[layout.start][0] if layout.header is None else sample[layout.start - 1][0] + 1
     rows = filter(layout.is_data, islice(_rows(sheet), start, None))
-    yield grid.to_batch([], names)
+    yield headers.to_batch([], names)
     while batch := list(islice(rows, BATCH_ROWS)):
-        yield grid.to_batch(batch, names)
+        yield headers.to_batch(batch, names)
 
 
 def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
@@ -36,7 +36,7 @@ def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     def rank(sheet: Any) -> tuple[bool, int]:
-        named = sheet.height > 1 and grid.named_header([row for _, row in _sample(sheet)], expected) is not None
+        named = sheet.height > 1 and headers.named_header([row for _, row in _sample(sheet)], expected) is not None
         return named, sheet.height * sheet.width
 
     merges = b"opendocument" not in file.read(100)  # calamine reads merged cells from Excel's formats only
@@ -58,7 +58,7 @@ def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
     return chosen
 
 
-def _rows(sheet: Any) -> Iterator[grid.Row]:
+def _rows(sheet: Any) -> Iterator[headers.Row]:
     """Rows as text. A cell merged down over several rows is in each of them."""
     from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
 
@@ -79,8 +79,10 @@ def _rows(sheet: Any) -> Iterator[grid.Row]:
         yield row
 
 
-def _sample(sheet: Any) -> list[tuple[int, grid.Row]]:
-    return list(islice(((index, row) for index, row in enumerate(_rows(sheet)) if grid.filled(row)), grid.SAMPLE_ROWS))
+def _sample(sheet: Any) -> list[tuple[int, headers.Row]]:
+    return list(
+        islice(((index, row) for index, row in enumerate(_rows(sheet)) if headers.filled(row)), headers.SAMPLE_ROWS)
+    )
 
 
 def _shown(cell: Any) -> str:

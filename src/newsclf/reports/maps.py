@@ -9,10 +9,10 @@ import numpy as np
 import plotly.graph_objects as go
 
 from newsclf.errors import NewsclfError
-from newsclf.evaluation.pages import render_page
-from newsclf.evaluation.plots import COLOURS, INK, LONGEST_NAME, colour, figure, message_figure, plain
 from newsclf.inference.embeddings import WordVectors
-from newsclf.inference.folder import holds_model
+from newsclf.reports.pages import render_page
+from newsclf.reports.plots import COLOURS, INK, LONGEST_NAME, colour, escape_tags, figure, message_figure
+from newsclf.saved.folder import holds_model
 
 MAP_WORDS = 400
 NEIGHBOURS = 10  # drawn with each word that is asked for
@@ -129,11 +129,13 @@ def _traces(points: Points, places: np.ndarray, printed: np.ndarray) -> list[dic
         return dict(zip("xyz", places[rows].T.tolist(), strict=False)) | {
             "type": "scatter3d" if solid else "scatter",
             "mode": "markers+text",
-            "name": plain(name, LONGEST_NAME),
-            "text": [plain(points.words[at]) if printed[at] else "" for at in rows],
+            "name": escape_tags(name, LONGEST_NAME),
+            "text": [escape_tags(points.words[at]) if printed[at] else "" for at in rows],
             "textposition": "top center",
             "textfont": font,
-            "hovertext": [f"{plain(points.words[at])} → {plain(points.labels[points.classes[at]])}" for at in rows],
+            "hovertext": [
+                f"{escape_tags(points.words[at])} → {escape_tags(points.labels[points.classes[at]])}" for at in rows
+            ],
             "hoverinfo": "text",
             "marker": marker | {"size": marker["size"] / (2 if solid else 1)},
         }

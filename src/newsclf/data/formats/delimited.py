@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from newsclf.console import note
-from newsclf.data import grid, limits
+from newsclf.data import limits
 from newsclf.data.cells import is_blank, string_scalar
-from newsclf.data.grid import Row
-from newsclf.data.names import count_known, counted
+from newsclf.data.guessing import headers
+from newsclf.data.guessing.headers import Row
+from newsclf.data.guessing.names import count_known
 from newsclf.errors import NewsclfError
+from newsclf.messages import counted
 
 SEPARATORS = "\t;|,"  # on a tie, the one that is rarer in prose wins
 ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -80,8 +82,8 @@ def split_lines(block: bytes) -> list[str]:
 def _sample(block: bytes, dialect: Dialect) -> list[tuple[int, Row]]:
     lines = split_lines(block[: block.find(b"\n", SAMPLE_BYTES) + 1 or None])
     cut = len(block) > SAMPLE_BYTES
-    rows = ((line, row) for line, row in Records(lines, dialect, final=not cut) if grid.filled(row))
-    return list(islice(rows, grid.SAMPLE_ROWS)) or list(islice(Records(lines, dialect, final=True), 1))
+    rows = ((line, row) for line, row in Records(lines, dialect, final=not cut) if headers.filled(row))
+    return list(islice(rows, headers.SAMPLE_ROWS)) or list(islice(Records(lines, dialect, final=True), 1))
 
 
 def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect | None:
@@ -92,7 +94,7 @@ def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect 
         if separator.encode() not in block:
             continue
         rows = [row for _, row in _sample(block, Dialect(separator))]
-        header = grid.named_header(rows, expected)
+        header = headers.named_header(rows, expected)
         first = rows[header] if header is not None else next((row for row in rows if len(row) > 1), [])
         if len(first) < 2:
             continue
@@ -124,7 +126,7 @@ def read_delimited(
     first: bytes, blocks: Iterable[bytes], dialect: Dialect, expected: Sequence[str]
 ) -> Iterator[pa.RecordBatch]:
     sample = _sample(first, dialect)
-    layout = grid.find_layout([row for _, row in sample], expected)
+    layout = headers.find_layout([row for _, row in sample], expected)
     layout.announce()
     table = _Table(dialect, layout, _width(layout, [row for _, row in sample[layout.start :]]))
     # Data starts on the line after the header, which may itself span lines, or else with its own first row.
@@ -136,17 +138,17 @@ def read_delimited(
     yield from table.read(chain([first[sum(map(len, above)) :]], blocks))
 
 
-def _width(layout: grid.Layout, rows: list[Row]) -> int:
+def _width(layout: headers.Layout, rows: list[Row]) -> int:
     usual = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
     if layout.header is None:
         return usual
     named = len(layout.header)
-    ends_in_separator = len(rows) > 1 and usual > named and not any(grid.filled(row[named:]) for row in rows)
+    ends_in_separator = len(rows) > 1 and usual > named and not any(headers.filled(row[named:]) for row in rows)
     return usual if ends_in_separator else named
 
 
 class _Table:
-    def __init__(self, dialect: Dialect, layout: grid.Layout, width: int) -> None:
+    def __init__(self, dialect: Dialect, layout: headers.Layout, width: int) -> None:
         self.dialect, self.layout, self.names = dialect, layout, layout.names(width)
         self.line = 0  # lines before the current block
         self.short_lines: list[int] = []
@@ -199,7 +201,7 @@ class _Table:
         """The block's rows, and the lines at its end that belong to an unfinished one."""
         records, width, rows = Records(split_lines(block), self.dialect, final=final), len(self.names), []
         for index, row in records:
-            full = grid.padded(row, width)
+            full = headers.padded(row, width)
             if not row or not self.layout.is_data(full):
                 continue
             if len(row) > width:
@@ -211,4 +213,4 @@ class _Table:
                 self.short_lines.append(self.line + index + 1)
             rows.append(full)
         self.line += records.done
-        return grid.to_batch(rows, self.names), "".join(records.lines[records.done :]).encode()
+        return headers.to_batch(rows, self.names), "".join(records.lines[records.done :]).encode()

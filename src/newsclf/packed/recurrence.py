@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from newsclf.kernels import recurrence
 from newsclf.kernels.simd import padded
-from newsclf.tuned.products import outer_sum, project
+from newsclf.packed.products import outer_sum, project
 
 
 def recurrent_states(

@@ -11,10 +11,10 @@ import yaml
 
 from newsclf.data.corpus import Corpus
 from newsclf.data.targets import label_names, targets
-from newsclf.evaluation import plots
 from newsclf.evaluation.outcomes import Outcomes, accuracy_interval, outcomes
-from newsclf.evaluation.pages import render_page
 from newsclf.inference.classifier import Classifier
+from newsclf.reports import plots
+from newsclf.reports.pages import render_page
 from newsclf.text.cleaning import UNSPACED
 
 MISTAKES = 25

@@ -7,11 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from newsclf.console import note
-from newsclf.data import limits, streams
+from newsclf.data import limits
 from newsclf.data.cells import string_batch
-from newsclf.data.files import DATA_SUFFIXES, read_file
-from newsclf.data.names import counted, listing
+from newsclf.data.formats import streams
+from newsclf.data.formats.files import DATA_SUFFIXES, read_file
 from newsclf.errors import NewsclfError
+from newsclf.messages import counted, listing
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -9,10 +9,10 @@ import numpy as np
 import plotly.graph_objects as go
 import pyarrow as pa
 
-from newsclf.data.writing import write_batches
-from newsclf.evaluation import plots
+from newsclf.data.formats.writing import write_batches
 from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
-from newsclf.evaluation.pages import render_page
+from newsclf.reports import plots
+from newsclf.reports.pages import render_page
 
 Record = Mapping[str, Any]  # what training noted of one model; `right` has a 0 or 1 for each row of each split
 GREY = "#a3acb9"
@@ -157,7 +157,7 @@ def _speed_figure(standings: Sequence[Standing]) -> go.Figure:
             "y": [one.validation_accuracy for one in group],
             "text": [str(one.rank) for one in group],
             "textfont": {"color": "#1c2330" if colour == GREY else "#fff", "size": 11},
-            "hovertext": [plots.plain(one.model) for one in group],
+            "hovertext": [plots.escape_tags(one.model) for one in group],
             "hovertemplate": "%{hovertext}<br>%{y:.2%}, %{x:,.0f} texts a second<extra></extra>",
         }
         for name, colour, group in _groups(standings)
@@ -166,7 +166,7 @@ def _speed_figure(standings: Sequence[Standing]) -> go.Figure:
     fastest, span = np.maximum.accumulate(speeds), np.log10([min(speeds) / 2.5, max(speeds) * 2.5]).tolist()
     frontier = [one for one, speed in zip(standings, fastest, strict=True) if one.texts_per_second == speed]
     names = [
-        {"x": np.log10(one.texts_per_second), "y": one.validation_accuracy, "text": plots.plain(one.model, 32)}
+        {"x": np.log10(one.texts_per_second), "y": one.validation_accuracy, "text": plots.escape_tags(one.model, 32)}
         | {"ax": 0, "ay": -28 - 18 * (number % 3), "standoff": 11, "arrowcolor": GREY, "arrowwidth": 1}
         for number, one in enumerate(frontier)
     ]

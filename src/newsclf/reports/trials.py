@@ -11,9 +11,9 @@ from typing import Any
 import plotly.graph_objects as go
 import pyarrow as pa
 
-from newsclf.data.writing import write_batches
-from newsclf.evaluation import plots
-from newsclf.evaluation.pages import render_page
+from newsclf.data.formats.writing import write_batches
+from newsclf.reports import plots
+from newsclf.reports.pages import render_page
 
 METRIC_NAMES = {"accuracy": "Accuracy", "macro_f1": "Macro F1", "micro_f1": "Micro F1"}
 
@@ -78,7 +78,7 @@ def _figure(trials: Sequence[Trial], metric: str) -> go.Figure:
         "name": "Trial",
         "mode": "markers",
         "marker": {"size": 9, "color": plots.colour(0)},
-        "hovertext": [plots.plain(one.overrides).replace(" ", "<br>") for one in scored],
+        "hovertext": [plots.escape_tags(one.overrides).replace(" ", "<br>") for one in scored],
         "hovertemplate": "%{y:.2%}<br>%{hovertext}<extra></extra>",
     }
     return plots.figure(

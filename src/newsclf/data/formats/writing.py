@@ -18,8 +18,8 @@ import pyarrow.csv
 
 from newsclf.console import note
 from newsclf.data.cells import as_text, string_array, string_batch
-from newsclf.data.names import counted
 from newsclf.errors import NewsclfError
+from newsclf.messages import counted
 
 Batches = Iterator[pa.RecordBatch]
 

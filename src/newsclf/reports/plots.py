@@ -38,14 +38,14 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def plain(text: str, longest: int | None = None) -> str:
+def escape_tags(text: str, longest: int | None = None) -> str:
     """Plotly reads tags in any text it draws."""
     return html.escape(text if longest is None or len(text) <= longest else f"{text[: longest - 1]}…", quote=False)
 
 
 def named_axis(names: Sequence[str], longest: int = LONGEST_NAME, **axis: Any) -> dict[str, Any]:
     """Names at 0, 1, 2...: left to itself, Plotly would read some names as numbers or dates."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [plain(name, longest) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [escape_tags(name, longest) for name in names]}
     return ticks | {"showgrid": False, "ticklabelstandoff": 6} | axis
 
 
@@ -77,7 +77,8 @@ def confusion_figure(metrics: Mapping[str, Any]) -> go.Figure:
         "texttemplate": "%{text}" if len(names) <= MOST_NUMBERED else "",
         "hovertext": [
             [
-                f"{plain(true)} → {plain(predicted)}<br>{counts[row, column]:,} ({shares[row, column]:.1%} of class)"
+                f"{escape_tags(true)} → {escape_tags(predicted)}<br>"
+                f"{counts[row, column]:,} ({shares[row, column]:.1%} of class)"
                 for column, predicted in enumerate(names)
             ]
             for row, true in enumerate(names)
@@ -109,7 +110,7 @@ def curves_figure(histories: Mapping[str, Sequence[Mapping[str, float]] | None])
                         "y": [entry[f"{split}_{measure}"] for entry in points],
                         "xaxis": f"x{axis}",
                         "yaxis": f"y{axis}",
-                        "name": split.title() if alone else plain(name),
+                        "name": split.title() if alone else escape_tags(name),
                         "legendgroup": split if alone else str(number),
                         "showlegend": not axis and (alone or solid),
                         "mode": "lines+markers",

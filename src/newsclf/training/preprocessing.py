@@ -11,7 +11,7 @@ import numpy as np
 
 from newsclf.console import note, progress
 from newsclf.data.corpus import Corpus
-from newsclf.data.scratch import Spool, join_rows, join_texts
+from newsclf.data.spill import Spool, join_rows, join_texts
 from newsclf.data.targets import targets
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import map_blocks
@@ -22,7 +22,7 @@ from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, pack_column
 from newsclf.text.vocabulary import Vocabulary, count_words, train_vocabulary
 from newsclf.vectors.encoder import Encoder
-from newsclf.vectors.sources import Source, Vectors, open_source, starting_vectors
+from newsclf.vectors.sources import Vectors, VectorSource, open_vector_source, starting_vectors
 
 Value = TypeVar("Value")
 WEIGHT_POWERS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
@@ -80,22 +80,22 @@ class Examples:
         return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
 
 
-class Materials:
+class PreparedCorpus:
     def __init__(self, corpus: Corpus, soft_targets: np.ndarray | None = None) -> None:
         self.corpus, self.soft_targets = corpus, soft_targets
         self._made: dict[Hashable, Any] = {}
         self._noted_cuts: set[tuple[str, int, int]] = set()
 
-    def with_validation_rows(self) -> "Materials":
+    def with_validation_rows(self) -> "PreparedCorpus":
         """The same data with the validation rows moved into train, for a refit."""
 
-        def merge() -> Materials:
+        def merge() -> PreparedCorpus:
             train, validation = self.corpus.splits["train"], self.corpus.splits["validation"]
             table = datasets.table.concat_tables([train.data, validation.data.cast(train.data.schema)])
             merged = datasets.Dataset(table, info=train.info, fingerprint="refit")
-            materials = Materials(dataclasses.replace(self.corpus, splits=datasets.DatasetDict(train=merged)))
-            materials._noted_cuts = self._noted_cuts  # a refit speaks only if it cuts more
-            return materials
+            prepared = PreparedCorpus(dataclasses.replace(self.corpus, splits=datasets.DatasetDict(train=merged)))
+            prepared._noted_cuts = self._noted_cuts  # a refit speaks only if it cuts more
+            return prepared
 
         return self.once("refit", merge)
 
@@ -163,8 +163,10 @@ class Materials:
         source = self._source(spec, tokenizer)
         return source if isinstance(source, Encoder) else None
 
-    def _source(self, spec: EmbeddingsSpec, tokenizer: TokenizerSpec) -> Source:
-        return self.once(("source", spec.source, spec.dim), lambda: open_source(spec, self.word_counts(tokenizer)))
+    def _source(self, spec: EmbeddingsSpec, tokenizer: TokenizerSpec) -> VectorSource:
+        return self.once(
+            ("source", spec.source, spec.dim), lambda: open_vector_source(spec, self.word_counts(tokenizer))
+        )
 
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         if key not in self._made:

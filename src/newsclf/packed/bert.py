@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import BertForSequenceClassification
 
+from newsclf.packed.products import rounded_count, rounded_length
 from newsclf.text.ragged import Ragged
-from newsclf.tuned.products import rounded_count, rounded_length
 
 GROUP_TOKENS = 768  # attention pads texts of like length to one width, about this many tokens at a time
 

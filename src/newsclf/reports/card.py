@@ -10,8 +10,8 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from newsclf.bundled import bundled
 from newsclf.evaluation.intervals import wilson_interval
 from newsclf.inference.classifier import Classifier
-from newsclf.inference.folder import CARD
 from newsclf.inference.runtimes import runs_in_torch
+from newsclf.saved.folder import CARD
 
 TASK = "text-classification"
 HEADLINES = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro F1"), "micro_f1": ("f1", "Micro F1")}
@@ -34,7 +34,7 @@ def render_card(classifier: Classifier) -> ModelCard:
     return ModelCard.from_template(
         _metadata(classifier, split),
         template_path=str(bundled("model_cards") / "template.md.jinja"),
-        plain=plain,
+        escape_markdown=escape_markdown,
         classifier=classifier,
         config=config,
         run=metrics,
@@ -56,7 +56,7 @@ def pointed_at(card: str, repo: str) -> str:
     return MODEL_LINE.sub(f'model = "{repo}"', card)
 
 
-def plain(text: object) -> str:
+def escape_markdown(text: object) -> str:
     """Markdown that shows as this very text, on one line: no markup, table border, formula, emoji code or link."""
     one_line = " ".join(str(text).split())
     return html.escape(re.sub(r"[\\`*_\[\]|~$:@]|(?<=www)\.", r"\\\g<0>", one_line), quote=False)

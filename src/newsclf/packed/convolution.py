@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from newsclf.kernels import convolution
 from newsclf.kernels.simd import padded
-from newsclf.tuned.products import rounded_count
+from newsclf.packed.products import rounded_count
 
 # With this many rows a segment, following the winning windows is cheaper than two dense products.
 SPARSE_ROWS_PER_SEGMENT = 6

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import as_text, is_list, is_text, string_scalar
-from newsclf.data.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, listing, name_key
+from newsclf.data.guessing.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, name_key
 from newsclf.errors import NewsclfError
+from newsclf.messages import listing
 
 SAMPLE_ROWS = 1000
 # Words, or a run of a script that is written without spaces; but not a date, a link or a file name.

@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.parts import Network
+from newsclf.packed.convolution import conv_relu_max
+from newsclf.packed.recurrence import recurrent_states
 from newsclf.text.ragged import Ragged, offsets_of
-from newsclf.tuned.convolution import conv_relu_max
-from newsclf.tuned.recurrence import recurrent_states
 
 BATCH_TOKENS = 20_000
 

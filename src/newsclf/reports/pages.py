@@ -12,7 +12,7 @@ CHART_CONFIG = {"displaylogo": False, "responsive": True}
 
 def render_page(template: str, **context: Any) -> str:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("newsclf.evaluation"),
+        loader=jinja2.PackageLoader("newsclf.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,0 +1,1 @@
+"""Bytes to Arrow tables, and back."""

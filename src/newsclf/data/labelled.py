@@ -1,0 +1,137 @@
+"""The labelled rows of a source, with their classes named."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from newsclf.console import note
+from newsclf.data import checks, classes, spill
+from newsclf.data.guessing.columns import find_label_column, find_text_columns, join_text
+from newsclf.data.labels import read_labels
+from newsclf.data.reading import Batches, Source, open_source
+from newsclf.data.schema import Schema
+from newsclf.data.split import Split
+from newsclf.errors import NewsclfError
+from newsclf.messages import counted, listing
+from newsclf.recipe.sections import DataSpec, as_list
+
+SAMPLE_ROWS = 2000
+
+
+class NoLabels(NewsclfError):
+    """The rows are there, but not their labels, as in a competition's test file."""
+
+
+def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Split], Schema, Source]:
+    """The rows to train on, and the held-out splits that the user brought. `data` replaces `spec.source`."""
+    if data is None and spec.source is None:
+        raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
+    expected = [*(spec.text or ()), *filter(None, [spec.label])]
+    source = open_source(spec.source if data is None else data, subset=spec.subset, expected=expected)
+    train, schema = _read_train(source, spec)
+    given = _read_held_out(source, spec, schema)
+    if spec.classes:
+        schema = replace(schema, labels=classes.chosen_classes(spec.classes, schema))
+        kept = {name: name for name in schema.labels}
+        train = train.relabelled(kept)
+        given = {split: left for split, rows in given.items() if len(left := rows.relabelled(kept))}
+    return train, given, schema, source
+
+
+def load_labelled(
+    source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | None = None
+) -> datasets.Dataset:
+    """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
+    text = as_list(text) if text else None
+    expected = [*(text or schema.text_columns), label or schema.label_column]
+    opened = open_source(source, expected=expected)
+    rows = _read_like(opened.held_out(), opened.name, schema, text, label)
+    checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
+    return rows.to_dataset(schema.labels, schema.multi_label)
+
+
+def _read_train(source: Source, spec: DataSpec) -> tuple[Split, Schema]:
+    if "train" not in source.splits:
+        raise NewsclfError(f"There is no train split in {source.name}, only {listing(source.splits)}. Name one file.")
+    rows, text_columns, label_column = read_rows(source.splits["train"], source.name, text=spec.text, label=spec.label)
+    rows = checks.without_textless_classes(rows, source.name, text_columns)
+    names, aliases = classes.name_classes(rows.labels, spec, label_column)
+    schema = Schema(names, rows.labels.multi_label, text_columns, label_column, aliases)
+    note(
+        f"Read {counted(len(rows), 'row')}: the text from {listing(text_columns)}, "
+        f"{'several labels each' if schema.multi_label else 'the label'} from {label_column!r}."
+    )
+    return rows.relabelled(classes.match_classes(rows.labels.counts(), schema)), schema
+
+
+def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, Split]:
+    """The validation and test splits that the user brought."""
+    given: dict[str, Split] = {}
+    for split in ("validation", "test"):
+        if split == "test" and spec.test:
+            test = open_source(spec.test, expected=[*schema.text_columns, schema.label_column])
+            given[split] = _read_like(test.held_out(), test.name, schema, None, None)
+        elif split in source.splits:
+            try:
+                name = f"the {split} split of {source.name}"
+                given[split] = _read_like(source.splits[split], name, schema, None, schema.label_column)
+            except NoLabels:
+                note(f"Not using the {split} split: it has no labels in {schema.label_column!r}.")
+    return given
+
+
+def _read_like(batches: Batches, name: str, schema: Schema, text: Sequence[str] | None, label: str | None) -> Split:
+    rows, _, label_column = read_rows(batches, name, text=text, label=label, like=schema)
+    if label is None and label_column != schema.label_column:
+        note(f"Taking the labels of {name} from {label_column!r}.")
+    return rows.relabelled(classes.match_held_out(rows.labels, schema, name))
+
+
+def read_rows(
+    batches: Iterable[pa.RecordBatch],
+    name: str,
+    *,
+    text: Sequence[str] | None,
+    label: str | None,
+    like: Schema | None = None,
+) -> tuple[Split, list[str], str]:
+    """The rows that have a label, and the text and label columns: those given, else those of `like`, else found."""
+    table = _collect(batches, name)
+    sample = _sample(table)
+    try:
+        label_column = find_label_column(sample, given=label, remembered=like.label_column if like else None, text=text)
+    except NewsclfError as error:
+        raise NoLabels(f"In {name}: {error}") from None
+    try:
+        text_columns = find_text_columns(
+            sample, given=text, remembered=like.text_columns if like else None, label=label_column
+        )
+        if label_column in text_columns:
+            raise NewsclfError(f"The column {label_column!r} cannot be both the text and the label.")
+        labels = read_labels(table, label_column, multi_label=like.multi_label if like else None)
+        texts = spill.join_texts(join_text(batch, text_columns) for batch in table.to_batches())
+    except NewsclfError as error:
+        raise NewsclfError(f"In {name}: {error}") from None
+    rows = Split(texts, np.arange(len(texts)), labels).take(labels.labelled())
+    if not len(rows):
+        raise NoLabels(f"In {name}: No row has a label in {label_column!r}. Fill it in, or name another with --label.")
+    if len(rows) < len(texts):
+        note(f"Left out {counted(len(texts) - len(rows), 'row')} without a label in {name}.")
+    return rows, text_columns, label_column
+
+
+def _collect(batches: Iterable[pa.RecordBatch], name: str) -> pa.Table:
+    kept = spill.collect(filter(len, batches))
+    if not kept:
+        raise NoLabels(f"There are no rows in {name}. Expected a text and its label on each row.")
+    return pa.Table.from_batches(kept)
+
+
+def _sample(table: pa.Table) -> pa.RecordBatch:
+    """Rows from all over the table, to find the columns by. `Table.take` would first copy all of it."""
+    step = max(1, len(table) // SAMPLE_ROWS)
+    return pa.concat_batches([batch.take(np.arange(0, len(batch), step)) for batch in table.to_batches()])

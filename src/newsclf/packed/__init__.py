@@ -1,0 +1,1 @@
+"""The plain models' own weights and layers, run on packed sequences: no padding, on a CPU."""

@@ -1,0 +1,1 @@
+"""Plots, pages, the model card and word maps."""

@@ -1,0 +1,1 @@
+"""The model folder: its format, and how it is written and opened."""

@@ -1,1 +1,0 @@
-"""The tuned CPU path: the plain models' own weights and layers, run without padding."""
