@@ -20,6 +20,7 @@ from newsclf.data import limits
 from newsclf.data.formats import streams
 from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
+from newsclf.data.schema import PARTIAL_KEY, SEPARATOR_KEY, Hints
 from newsclf.errors import NewsclfError
 
 ROWS = [
@@ -210,7 +211,7 @@ def test_a_tiny_file_without_a_header_loses_no_row(read, rows):
 
 
 def test_expected_names_settle_an_unclear_header(read):
-    assert read("What went wrong\nLate\nCold\n", expected=["what went wrong"])[0] == {"What went wrong": "Late"}
+    assert read("What went wrong\nLate\nCold\n", hints=Hints(["what went wrong"]))[0] == {"What went wrong": "Late"}
 
 
 @pytest.mark.parametrize(
@@ -300,6 +301,21 @@ def test_limits(read, monkeypatch, name, content, message):
 def test_a_text_past_the_limit_is_refused():
     with pytest.raises(NewsclfError, match="the limit is 10 MB"):
         join_text(pa.record_batch({"text": ["a" * (limits.MAX_TEXT_BYTES + 1)]}), ["text"])
+
+
+@pytest.mark.parametrize(
+    ("name", "separator", "partial"),
+    [
+        ("semicolons.csv", b";", False),
+        ("title.csv", b",", True),
+        ("lines.json", None, False),
+        ("wrapped.json", None, True),
+    ],
+)
+def test_batches_say_how_the_file_was_laid_out(tmp_path, name, separator, partial):
+    (tmp_path / name).write_text(SAME_TABLE[name], encoding="utf-8")
+    metadata = next(read_batches(tmp_path / name)).schema.metadata or {}
+    assert (metadata.get(SEPARATOR_KEY), PARTIAL_KEY in metadata) == (separator, partial)
 
 
 def test_no_rows_still_gives_the_columns(tmp_path):

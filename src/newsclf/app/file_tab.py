@@ -55,11 +55,11 @@ def build(picker: ModelPicker) -> None:
 
     def receive(path: str, own: Models, name: str) -> tuple:
         """The columns to offer, with a guess at the text; `label_rows` reports whatever is wrong with the file."""
-        remembered, names, text = picker.pick(own, name).schema.text_columns, [], []
+        schema, names, text = picker.pick(own, name).schema, [], []
         try:
-            batch = first_batch(path, remembered)
+            batch = first_batch(path, schema.hints())
             names = batch.schema.names
-            text = find_text_columns(batch, remembered=remembered)
+            text = find_text_columns(batch, remembered=schema.text_columns)
         except NewsclfError:
             pass
         return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download()

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from newsclf.data.reading import read_batches
+from newsclf.data.schema import NO_HINTS, Hints
 from newsclf.errors import NewsclfError
 
 MAX_UPLOAD_MB = 200
@@ -22,8 +23,8 @@ def uploaded_file(upload: str | None) -> Path:
     return Path(upload)
 
 
-def first_batch(upload: str | None, expected: list[str] | None = None) -> pa.RecordBatch:
-    batches: Any = read_batches(uploaded_file(upload), expected=expected or ())
+def first_batch(upload: str | None, hints: Hints = NO_HINTS) -> pa.RecordBatch:
+    batches: Any = read_batches(uploaded_file(upload), hints=hints)
     with closing(batches):
         batch = next(batches)
     if not len(batch):

@@ -13,7 +13,7 @@ from newsclf.data import checks, classes, spill
 from newsclf.data.guessing.columns import find_label_column, find_text_columns, join_text
 from newsclf.data.labels import read_labels
 from newsclf.data.reading import Batches, Source, open_source
-from newsclf.data.schema import Schema
+from newsclf.data.schema import Hints, Schema
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
@@ -30,8 +30,8 @@ def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Sp
     """The rows to train on, and the held-out splits that the user brought. `data` replaces `spec.source`."""
     if data is None and spec.source is None:
         raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
-    expected = [*(spec.text or ()), *filter(None, [spec.label])]
-    source = open_source(spec.source if data is None else data, subset=spec.subset, expected=expected)
+    hints = Hints([*(spec.text or ()), *filter(None, [spec.label])])
+    source = open_source(spec.source if data is None else data, subset=spec.subset, hints=hints)
     train, schema = _read_train(source, spec)
     given = _read_held_out(source, spec, schema)
     if spec.classes:
@@ -47,8 +47,7 @@ def load_labelled(
 ) -> datasets.Dataset:
     """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
-    expected = [*(text or schema.text_columns), label or schema.label_column]
-    opened = open_source(source, expected=expected)
+    opened = open_source(source, hints=replace(schema, label_column=label or schema.label_column).hints(text))
     rows = _read_like(opened.held_out(), opened.name, schema, text, label)
     checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
     return rows.to_dataset(schema.labels, schema.multi_label)
@@ -73,7 +72,7 @@ def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, 
     given: dict[str, Split] = {}
     for split in ("validation", "test"):
         if split == "test" and spec.test:
-            test = open_source(spec.test, expected=[*schema.text_columns, schema.label_column])
+            test = open_source(spec.test, hints=schema.hints())
             given[split] = _read_like(test.held_out(), test.name, schema, None, None)
         elif split in source.splits:
             try:

@@ -1,7 +1,7 @@
 """The one reader: any source as Arrow batches, split by split. Local files need neither datasets nor pandas."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from newsclf import downloads
 from newsclf.console import note
 from newsclf.data.cells import string_batch
 from newsclf.data.formats import files, folders, hub, streams
+from newsclf.data.schema import NO_HINTS, Hints
 from newsclf.errors import NewsclfError, suggest
 from newsclf.messages import listing
 
@@ -37,14 +38,13 @@ class Source:
         return self.splits[self.held_out_split]
 
 
-def read_batches(source: Any, *, expected: Sequence[str] = ()) -> Batches:
+def read_batches(source: Any, *, hints: Hints = NO_HINTS) -> Batches:
     """The rows of a file, folder, Hub dataset, table object or "-" (standard input), with memory flat in their number.
 
     All batches have one schema, and there is always at least one: it is empty only if the source has no rows.
-    `expected` are column names to look out for, which tells an unusual header from a first row of data.
     """
     last, any_rows = string_batch({"text": []}), False
-    for last in open_source(source, expected=expected).held_out():
+    for last in open_source(source, hints=hints).held_out():
         if len(last):
             any_rows = True
             yield last
@@ -52,21 +52,21 @@ def read_batches(source: Any, *, expected: Sequence[str] = ()) -> Batches:
         yield last
 
 
-def open_source(source: Any, *, subset: str | None = None, expected: Sequence[str] = ()) -> Source:
+def open_source(source: Any, *, subset: str | None = None, hints: Hints = NO_HINTS) -> Source:
     if not isinstance(source, str | os.PathLike):
         return Source("the data", _object_splits(source))
     name = os.fspath(source)
     if name == streams.STANDARD_INPUT:
-        return Source("standard input", {"train": files.read_file(name, expected)})
+        return Source("standard input", {"train": files.read_file(name, hints)})
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on Excel's "~$name")
     if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         if hub.is_saved_dataset(path):
             return Source(name, _object_splits(hub.load_saved(path)))
         splits = folders.find_splits(path)
-        batches = {split: folders.read_paths(paths, expected) for split, paths in splits.items()}
+        batches = {split: folders.read_paths(paths, hints) for split, paths in splits.items()}
         return Source(name, batches, paths=splits)
     if name and os.path.exists(path):  # noqa: PTH110
-        return Source(name, {"train": files.read_file(str(path), expected)}, paths={"train": [path]})
+        return Source(name, {"train": files.read_file(str(path), hints)}, paths={"train": [path]})
     if isinstance(source, str) and _could_be_on_hub(name):
         return Source(name, _object_splits(hub.load_from_hub(name, subset)), hub_id=name)
     raise NewsclfError(f"There is no file or folder '{name}'. {_nearby(path)}")

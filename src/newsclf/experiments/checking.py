@@ -134,17 +134,17 @@ def _lengths(texts: pa.Array) -> dict[str, list[int]]:
 def _ids(problems: "pd.DataFrame", data: Any, test: str | os.PathLike | None, corpus: "Corpus") -> np.ndarray:
     """Each listed row's cell in a column such as `id`, `ticket_id` or `file`, from a second reading of the data."""
     ids = np.full(len(problems), "", object)
-    expected = [*corpus.schema.text_columns, corpus.schema.label_column]
+    hints = corpus.schema.hints()
     for split, rows in problems.groupby("split")["row"]:
         apart = split == "test" and test is not None
         source = test if apart else data
         if isinstance(source, str) and source == STANDARD_INPUT:
             continue
         with redirect_stderr(io.StringIO()):  # the first reading gave the notes
-            opened, cells = open_source(source, expected=expected), []
+            opened, cells = open_source(source, hints=hints), []
             for batch in opened.held_out() if apart else opened.splits[split]:
                 names = [name for name in batch.schema.names if last_word(name) == "id" or name_key(name) == "file"]
-                if not (names := [name for name in names if name not in expected]):
+                if not (names := [name for name in names if name not in hints.columns]):
                     break
                 cells.append(as_text(batch[min(names, key=lambda name: name_key(name) not in ("id", "file"))]))
         if cells:

@@ -17,6 +17,7 @@ from newsclf.cores import usable_cores
 from newsclf.data.formats import folders
 from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import open_source, read_batches
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import Classifier
 
@@ -29,12 +30,12 @@ def scored_on_ray(
 ) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     """What `tables.scored_batches` gives. A file is one task, and every worker must see it at the same path."""
     require("ray", "ray")
-    expected = text or classifier.schema.text_columns
-    opened = open_source(source, expected=expected) if Path(source).expanduser().exists() else None
+    hints = classifier.schema.hints(text)
+    opened = open_source(source, hints=hints) if Path(source).expanduser().exists() else None
     if opened is None or not opened.paths:
         raise NewsclfError(f"--ray reads a data file or a folder of them, and '{source}' is neither. Check --input.")
     files = [str(path.absolute()) for path in folders.parts(opened.paths[opened.held_out_split])]
-    first = next(read_batches(source, expected=expected))
+    first = next(read_batches(source, hints=hints))
     columns = find_text_columns(first, given=text, remembered=classifier.schema.text_columns)
     if not len(first):
         yield first, classifier.predict_proba([])
@@ -48,7 +49,7 @@ def scored_on_ray(
         model = ray.put(classifier)  # held here, so that a worker that is restarted can have it again
         results = tasks.map_batches(
             _Worker,
-            fn_constructor_args=(lambda: ray.get(model), columns, expected, first.schema),
+            fn_constructor_args=(lambda: ray.get(model), columns, hints, first.schema),
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=min(cores, len(files)), max_size=len(files)),
             batch_size=1,
             num_cpus=1,
@@ -63,12 +64,12 @@ def scored_on_ray(
 class _Worker:
     """Made once in each process. Results are pickled so that Ray leaves the user's columns exactly as they are."""
 
-    def __init__(self, fetch: Callable[[], Classifier], columns: list[str], expected: list[str], schema: Any) -> None:
-        self.classifier, self.columns, self.expected, self.schema = fetch(), columns, expected, schema
+    def __init__(self, fetch: Callable[[], Classifier], columns: list[str], hints: Hints, schema: Any) -> None:
+        self.classifier, self.columns, self.hints, self.schema = fetch(), columns, hints, schema
 
     def __call__(self, task: dict[str, np.ndarray]) -> Iterator[pa.Table]:
         try:
-            for batch in filter(len, folders.read_paths([*map(Path, task["item"])], self.expected, self.schema)):
+            for batch in filter(len, folders.read_paths([*map(Path, task["item"])], self.hints, self.schema)):
                 yield _row((batch, self.classifier.predict_proba(join_text(batch, self.columns))))
         except NewsclfError as error:
             missing = not all(Path(path).exists() for path in task["item"])

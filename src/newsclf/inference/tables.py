@@ -13,6 +13,7 @@ import pyarrow as pa
 from newsclf.data.cells import string_array
 from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import read_batches
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.runtimes import needs_torch
@@ -23,7 +24,7 @@ def scored_batches(
 ) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
     """Each batch of the source, with its [row, label] probabilities."""
     remembered = classifier.schema.text_columns
-    batches = read_batches(source, expected=text or remembered)
+    batches = read_batches(source, hints=classifier.schema.hints(text))
     batch = next(batches)
     columns = find_text_columns(batch, given=text, remembered=remembered)
 
@@ -47,7 +48,7 @@ def check_replaceable(output: Path) -> None:
     if not output.is_file() or not output.stat().st_size:
         return
     with suppress(NewsclfError):
-        first = next(read_batches(output, expected=["predicted_label"]))
+        first = next(read_batches(output, hints=Hints(["predicted_label"])))
         if "predicted_label" in first.schema.names or not len(first):
             return
     raise NewsclfError(f"{output} exists, and does not hold predictions. Choose another --output, or pass --overwrite.")

@@ -54,7 +54,7 @@ def taught(recipe: Recipe, prepared: PreparedCorpus) -> PreparedCorpus:
 
 def _unlabelled(source: str, corpus: Corpus) -> pa.Array:
     """The source's texts (its train split, if it has splits), without any that the corpus holds."""
-    opened, remembered = open_source(source, expected=corpus.schema.text_columns), corpus.schema.text_columns
+    opened, remembered = open_source(source, hints=corpus.schema.hints()), corpus.schema.text_columns
     batches = list(opened.splits.get("train") or opened.held_out())
     columns = find_text_columns(batches[0], remembered=remembered)
     texts = pc.unique(pa.chunked_array([join_text(batch, columns).cast(pa.large_string()) for batch in batches]))

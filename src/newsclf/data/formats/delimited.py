@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -18,6 +18,7 @@ from newsclf.data.cells import is_blank, string_scalar
 from newsclf.data.guessing import headers
 from newsclf.data.guessing.headers import Row
 from newsclf.data.guessing.names import count_known
+from newsclf.data.schema import SEPARATOR_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted
 
@@ -86,7 +87,7 @@ def _sample(block: bytes, dialect: Dialect) -> list[tuple[int, Row]]:
     return list(islice(rows, headers.SAMPLE_ROWS)) or list(islice(Records(lines, dialect, final=True), 1))
 
 
-def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect | None:
+def find_dialect(block: bytes, suffix: str, hints: Hints) -> Dialect | None:
     """How the first block divides into columns, or None if it is plain lines of text."""
     declared = suffix in TABLE_SUFFIXES
     best, best_score = None, (0, 0.0, 0)
@@ -94,7 +95,7 @@ def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect 
         if separator.encode() not in block:
             continue
         rows = [row for _, row in _sample(block, Dialect(separator))]
-        header = headers.named_header(rows, expected)
+        header = headers.named_header(rows, hints)
         first = rows[header] if header is not None else next((row for row in rows if len(row) > 1), [])
         if len(first) < 2:
             continue
@@ -103,10 +104,10 @@ def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect 
             rows = [row for _, row in _sample(block, Dialect(separator, spaced))]
         widths = Counter(len(row) for row in rows[header:] if len(row) > 1)
         evenness = max(widths.values(), default=0) / len(rows[header:])
-        known = 0 if header is None else count_known(first, expected)
+        known = 0 if header is None else count_known(first, hints.columns)
         if not declared and known < 2 and (spaced or evenness < 0.5):
             continue  # sentences with commas in them
-        if known < 2 and count_known([separator.join(rows[0])], expected):
+        if known < 2 and count_known([separator.join(rows[0])], hints.columns):
             continue  # one column, under its name
         if declared:
             fits = evenness > (0.9 if spaced else 0.5)
@@ -119,14 +120,12 @@ def find_dialect(block: bytes, suffix: str, expected: Sequence[str]) -> Dialect 
     if best is not None:
         return best
     first_line = re.split(rb"[\r\n]", block, maxsplit=1)[0].decode().strip('" ')
-    return Dialect(ONE_COLUMN) if declared or first_line in ("text", "Text", *expected) else None
+    return Dialect(ONE_COLUMN) if declared or first_line in ("text", "Text", *hints.columns) else None
 
 
-def read_delimited(
-    first: bytes, blocks: Iterable[bytes], dialect: Dialect, expected: Sequence[str]
-) -> Iterator[pa.RecordBatch]:
+def read_delimited(first: bytes, blocks: Iterable[bytes], dialect: Dialect, hints: Hints) -> Iterator[pa.RecordBatch]:
     sample = _sample(first, dialect)
-    layout = headers.find_layout([row for _, row in sample], expected)
+    layout = headers.find_layout([row for _, row in sample], hints)
     layout.announce()
     table = _Table(dialect, layout, _width(layout, [row for _, row in sample[layout.start :]]))
     # Data starts on the line after the header, which may itself span lines, or else with its own first row.
@@ -135,7 +134,9 @@ def read_delimited(
     else:
         table.line = sample[layout.start - 1][0] + len(("".join(layout.header) + "\n").encode().splitlines())
     above = first.splitlines(keepends=True)[: table.line]
-    yield from table.read(chain([first[sum(map(len, above)) :]], blocks))
+    metadata = layout.metadata() | ({} if dialect.separator == ONE_COLUMN else {SEPARATOR_KEY: dialect.separator})
+    for batch in table.read(chain([first[sum(map(len, above)) :]], blocks)):
+        yield batch.replace_schema_metadata(metadata)
 
 
 def _width(layout: headers.Layout, rows: list[Row]) -> int:

@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
@@ -10,18 +10,19 @@ import pyarrow as pa
 
 from newsclf.console import note
 from newsclf.data.guessing import headers
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
 BATCH_ROWS = 8192
 
 
-def read_excel(file: IO[bytes], expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    sheet = _choose_sheet(file, expected)
+def read_excel(file: IO[bytes], hints: Hints) -> Iterator[pa.RecordBatch]:
+    sheet = _choose_sheet(file, hints)
     sample = _sample(sheet)
     if not sample:
         return
-    layout = headers.find_layout([row for _, row in sample], expected)
+    layout = headers.find_layout([row for _, row in sample], hints)
     layout.announce()
     names = layout.names(sheet.width)
     start = sample[layout.start][0] if layout.header is None else sample[layout.start - 1][0] + 1
@@ -31,12 +32,12 @@ def read_excel(file: IO[bytes], expected: Sequence[str]) -> Iterator[pa.RecordBa
         yield headers.to_batch(batch, names)
 
 
-def _choose_sheet(file: IO[bytes], expected: Sequence[str]) -> Any:
+def _choose_sheet(file: IO[bytes], hints: Hints) -> Any:
     """The largest visible sheet, among those with usual column names if there are any."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     def rank(sheet: Any) -> tuple[bool, int]:
-        named = sheet.height > 1 and headers.named_header([row for _, row in _sample(sheet)], expected) is not None
+        named = sheet.height > 1 and headers.named_header([row for _, row in _sample(sheet)], hints) is not None
         return named, sheet.height * sheet.width
 
     merges = b"opendocument" not in file.read(100)  # calamine reads merged cells from Excel's formats only

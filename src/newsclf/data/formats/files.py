@@ -3,7 +3,7 @@
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from newsclf.data import limits
 from newsclf.data.formats import delimited, excel, json_records, lines, streams
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 
 DATA_SUFFIXES = (
@@ -22,7 +23,7 @@ PARQUET_BATCH_ROWS = 16_384
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def read_file(source: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def read_file(source: str, hints: Hints) -> Iterator[pa.RecordBatch]:
     """Batches of one schema, some perhaps empty. Every error names the file."""
     name = "Standard input" if source == streams.STANDARD_INPUT else source
     try:
@@ -30,9 +31,9 @@ def read_file(source: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
             if stream.head.startswith(streams.PARQUET):
                 yield from _read_parquet(stream)
             elif stream.head.startswith((streams.ZIP, streams.OLD_EXCEL)):
-                yield from excel.read_excel(stream.file, expected)
+                yield from excel.read_excel(stream.file, hints)
             else:
-                yield from _read_text(stream, streams.format_suffix(Path(source)), expected)
+                yield from _read_text(stream, streams.format_suffix(Path(source)), hints)
     except NewsclfError as error:
         raise NewsclfError(f"{name}: {error}") from None
     except UnicodeDecodeError as error:
@@ -46,7 +47,7 @@ def read_file(source: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
         raise NewsclfError(f"{name} is damaged or cut short ({error}). Save or download it again.") from None
 
 
-def _read_text(stream: streams.Stream, suffix: str, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def _read_text(stream: streams.Stream, suffix: str, hints: Hints) -> Iterator[pa.RecordBatch]:
     rest = streams.text_blocks(stream)
     first = next(rest, b"")
     blocks = chain([first], rest)
@@ -56,8 +57,8 @@ def _read_text(stream: streams.Stream, suffix: str, expected: Sequence[str]) -> 
         yield from json_records.read_json(blocks)
     elif lines.is_fasttext(first):
         yield from lines.read_fasttext(blocks)
-    elif dialect := delimited.find_dialect(first, suffix, expected):
-        yield from delimited.read_delimited(first, rest, dialect, expected)
+    elif dialect := delimited.find_dialect(first, suffix, hints):
+        yield from delimited.read_delimited(first, rest, dialect, hints)
     else:
         yield from lines.read_lines(blocks)
 

@@ -11,6 +11,7 @@ from newsclf.data import limits
 from newsclf.data.cells import string_batch
 from newsclf.data.formats import streams
 from newsclf.data.formats.files import DATA_SUFFIXES, read_file
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
 
@@ -81,14 +82,12 @@ def parts(paths: Sequence[Path]) -> Iterator[Path]:
         yield from tables or [path]
 
 
-def read_paths(
-    paths: Sequence[Path], expected: Sequence[str], schema: pa.Schema | None = None
-) -> Iterator[pa.RecordBatch]:
+def read_paths(paths: Sequence[Path], hints: Hints, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:
     """Files and folders as one table, with the `schema` given or else that of the first."""
     if len(paths) > 1:
         note(f"Reading {listing((path.name for path in paths), 4)} as one table.")
     for path in paths:
-        for batch in _read_folder(path, expected) if path.is_dir() else read_file(str(path), expected):
+        for batch in _read_folder(path, hints) if path.is_dir() else read_file(str(path), hints):
             schema = batch.schema if schema is None else schema
             yield batch if batch.schema == schema else _conform(batch, schema, path)
 
@@ -105,7 +104,7 @@ def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordB
     )
 
 
-def _read_folder(folder: Path, expected: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
     entries = _entries(folder)
     classes = {path: sorted(_files_under(path)) for path in entries if path.is_dir()}
     documents = [(file, path.name) for path, files in classes.items() for file in files if _is_document(file)]
@@ -115,7 +114,7 @@ def _read_folder(folder: Path, expected: Sequence[str]) -> Iterator[pa.RecordBat
             note(f"Left out {counted(others, 'file')} in {folder}: only plain text files are read as documents.")
         return _read_documents(folder, documents)
     if tables:
-        return read_paths(tables, expected)
+        return read_paths(tables, hints)
     if documents := [(path, "") for path in entries if _is_document(path)]:
         return (batch.drop_columns("label") for batch in _read_documents(folder, documents))
     raise NewsclfError(

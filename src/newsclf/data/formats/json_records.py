@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from newsclf.data import limits
+from newsclf.data.schema import PARTIAL_KEY
 from newsclf.errors import NewsclfError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -30,9 +31,10 @@ def read_json(blocks: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
         path = Path(folder, "records.json")
         with path.open("wb") as copy:
             copy.writelines(ESCAPE.sub(lambda found: found[1] or rb"\ufffd", block) for block in blocks)
-        _unwrap(path)
+        metadata = {PARTIAL_KEY: "JSON around the table"} if _unwrap(path) else {}
         try:
-            yield from _query(database, path).to_arrow_reader(BATCH_ROWS)
+            for batch in _query(database, path).to_arrow_reader(BATCH_ROWS):
+                yield batch.replace_schema_metadata(metadata)
         except (duckdb.Error, OSError) as error:
             raise NewsclfError(f"{_reason(error)}. Expected JSON objects, one on each line or in a list.") from None
 
@@ -68,20 +70,21 @@ def _as_typed(kind: Any) -> Any:
     return kind if kind.id in ("boolean", "bigint", "ubigint", "double") else duckdb.sqltype("VARCHAR")
 
 
-def _unwrap(path: Path) -> None:
-    """Rewrite as JSON Lines a file that is one value with the table inside it."""
+def _unwrap(path: Path) -> bool:
+    """Rewrite as JSON Lines a file that is one value with the table inside it. Says whether it was one."""
     if path.stat().st_size > limits.MAX_DOCUMENT_BYTES:
-        return
+        return False
     with path.open("rb") as file:
         head = file.read(100_000)
     if re.match(rb"\s*\[\s*\{", head) or re.match(rb"\s*\{.*\}\s*[\r\n]\{", head):  # already records
-        return
+        return False
     try:
         records = _records(json.loads(path.read_bytes()))
     except (ValueError, RecursionError):
-        return  # DuckDB says what is wrong, and where
+        return False  # DuckDB says what is wrong, and where
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(record) + "\n" for record in records)
+    return True
 
 
 def _records(document: Any) -> list[Any]:

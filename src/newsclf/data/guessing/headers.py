@@ -12,6 +12,7 @@ from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import string_batch
 from newsclf.data.guessing.names import count_known, positional_name
+from newsclf.data.schema import PARTIAL_KEY, Hints
 from newsclf.messages import counted
 
 Row = list[str]
@@ -36,9 +37,16 @@ class Layout:
             names[f"{name}_{index + 1}" if name in names else name] = None
         return list(names)
 
+    @property
+    def title_rows(self) -> int:
+        return self.start - (self.header is not None)
+
+    def metadata(self) -> dict[bytes, str]:
+        return {PARTIAL_KEY: "rows above the table"} if self.title_rows else {}
+
     def announce(self) -> None:
-        if skipped := self.start - (self.header is not None):
-            note(f"Skipped {counted(skipped, 'row')} above the table.")
+        if self.title_rows:
+            note(f"Skipped {counted(self.title_rows, 'row')} above the table.")
         if self.header is None:
             note("Found no header row, so the columns are called column_1, column_2 and so on.")
 
@@ -59,10 +67,10 @@ def to_batch(rows: Sequence[Row], names: Sequence[str]) -> pa.RecordBatch:
     return string_batch({name: [row[index] for row in rows] for index, name in enumerate(names)})
 
 
-def find_layout(rows: Sequence[Row], expected: Sequence[str]) -> Layout:
-    """`rows` are the first rows that are not empty. `expected` are column names that the caller is looking for."""
+def find_layout(rows: Sequence[Row], hints: Hints) -> Layout:
+    """`rows` are the first rows that are not empty."""
     limits.check_columns(median_high(map(len, rows)))
-    if (index := named_header(rows, expected)) is not None:
+    if (index := named_header(rows, hints)) is not None:
         return Layout(rows[index], index + 1)
     counts = [filled(row) for row in rows]
     usual = median_high(counts)
@@ -75,15 +83,17 @@ def find_layout(rows: Sequence[Row], expected: Sequence[str]) -> Layout:
     return Layout(None, next(index for index, row in enumerate(rows) if len(row) >= len(rows[first_wide])))
 
 
-def named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
+def named_header(rows: Sequence[Row], hints: Hints) -> int | None:
     """The index of the early row with the most usual column names, if any has one."""
     best, most = None, 0
     needed = min(2, median_high(map(filled, rows))) if rows else 0
     for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if len(row) > limits.MAX_COLUMNS or filled(row) < needed or count_known(row, expected) <= most:
+        if len(row) > limits.MAX_COLUMNS or filled(row) < needed or count_known(row, hints.columns) <= most:
             continue
         # A label such as "news" is a usual name too, but it comes again further down.
-        known = count_known((cell for cell, column in _columns(row, rows[index + 1 :]) if cell not in column), expected)
+        known = count_known(
+            (cell for cell, column in _columns(row, rows[index + 1 :]) if cell not in column), hints.columns
+        )
         below_titles = all(filled(above) < filled(row) for above in rows[:index])
         if known > most and (known > 1 or below_titles):
             best, most = index, known
