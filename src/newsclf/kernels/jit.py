@@ -1,13 +1,15 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, and cached for the next process."""
 
+import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.runtime import rtsys
 
 from newsclf.console import note
@@ -16,15 +18,45 @@ from newsclf.console import note
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-class _QuickCache(FunctionCache):
+@cache
+def _cache_name() -> str:
+    """Names the source of all the kernels. numba checks only a kernel's own file, and not the helpers it inlines."""
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return f"newsclf-{hashlib.sha256(numba.__version__.encode() + source).hexdigest()[:16]}"
+
+
+class _BySource:
+    """Makes one of numba's cache locators use a subfolder for this source, wherever it is installed."""
+
+    def get_cache_path(self) -> str:
+        usual = Path(super().get_cache_path())  # type: ignore[misc]
+        return str((usual if usual.name == "__pycache__" else usual.parent) / _cache_name())
+
+
+class _Located(caching.CompileResultCacheImpl):
+    # The first that is writable: NUMBA_CACHE_DIR, the user's cache folder, the install.
+    # numba's own setting, NUMBA_CACHE_LOCATOR_CLASSES, would move other packages' caches too.
+    _locator_classes = tuple(
+        type(locator.__name__, (_BySource, locator), {})
+        for locator in (caching.UserProvidedCacheLocator, caching.UserWideCacheLocator, caching.InTreeCacheLocator)
+    )
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Located
+
+
+class _QuickCache(_Cache):
     """numba readies its compiler, and imports SciPy, before it loads cached code, which needs only the runtime."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        loaded = self._load_overload(signature, context)
-        if loaded is None and sys.stderr.isatty():
+        with self._guard_against_spurious_io_errors():  # on Windows, another process may hold the file
+            if loaded := self._load_overload(signature, context):
+                return loaded
+        if sys.stderr.isatty():
             _announce_compiling()
-        return loaded
+        return None
 
 
 @cache
@@ -35,8 +67,8 @@ def _announce_compiling() -> None:
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code for the next process."""
     compiled = numba.njit(function, **{"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"} | options)
-    with suppress(RuntimeError):  # neither the install nor the home folder is writable
-        compiled._cache = (FunctionCache if options.get("parallel") else _QuickCache)(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = (_Cache if options.get("parallel") else _QuickCache)(function)
     return compiled
 
 
