@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from newsclf import console  # noqa: F401 (sets up the logger)
 from newsclf.errors import NewsclfError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from newsclf.inference.classifier import Classifier, load
     from newsclf.training.run import Run, train
 
+__version__ = "0.2.0"
 __all__ = ["Classifier", "NewsclfError", "Run", "TextClassifier", "check", "compare", "load", "train", "tune"]
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {

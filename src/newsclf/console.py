@@ -1,28 +1,73 @@
-"""Notes and progress bars, on standard error so that results can be piped."""
+"""Notes and progress bars. They follow the `newsclf` logger, and go to standard error so that results can be piped."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+
+
+class _StandardError(logging.Handler):
+    """Prints a note, unless the program's own logging is about to print it too."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        streams = [getattr(handler, "stream", None) for handler in logging.root.handlers]
+        if sys.stderr not in streams and sys.stdout not in streams:
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+logger = logging.getLogger("newsclf")
+logger.addHandler(_StandardError())
+logger.setLevel(logger.level or logging.INFO)
 
 
 def note(message: str) -> None:
     """Tell the user something that they would want to know but did not ask for."""
-    print(message, file=sys.stderr, flush=True)
+    logger.info(message)
+
+
+@contextmanager
+def silenced(when: bool = True) -> Iterator[None]:
+    """Hold back notes and progress bars while the block runs."""
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING) if when else level)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def shows_bars() -> bool:
+    """Bars are for a terminal or a notebook, and only while notes are shown."""
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    return logger.isEnabledFor(logging.INFO) and (console.is_terminal or console.is_jupyter)
 
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Show a bar on a terminal while the block runs. Call the yielded function with each amount of work done."""
+    """Show a bar while the block runs. Call the yielded function with each amount of work done."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress, TimeElapsedColumn
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
+    columns, console = (*Progress.get_default_columns(), TimeElapsedColumn()), Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, disable=not shows_bars(), redirect_stdout=False) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def dataset_bars() -> Iterator[None]:
+    """Let `datasets`, and the Hub's client under it, draw their bars only where ours would show."""
+    import datasets
+    from huggingface_hub.utils import disable_progress_bars
+
+    with nullcontext() if shows_bars() else disable_progress_bars(), ExitStack() as stack:
+        if not (shows_bars() or datasets.are_progress_bars_disabled()):
+            datasets.disable_progress_bars()
+            stack.callback(datasets.enable_progress_bars)
+        yield
 
 
 @contextmanager

@@ -1,11 +1,10 @@
 """Files from the Hugging Face Hub: announced, cached, and quick to fail."""
 
-import sys
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from newsclf.console import note
+from newsclf.console import note, shows_bars
 from newsclf.errors import NewsclfError
 
 ANSWER_SECONDS = 8
@@ -77,7 +76,7 @@ def download(repo: str, patterns: Sequence[str], *, revision: str | None = None)
     if large:
         note(f"Downloading {repo} ({missing_bytes / 1e6:,.0f} MB, once).")
     try:
-        bars = None if large and sys.stderr.isatty() else _no_bars()
+        bars = None if large and shows_bars() else _no_bars()
         return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns], tqdm_class=bars))
     except (httpx.HTTPError, errors.LocalEntryNotFoundError) as error:
         raise HubUnavailable(f"The download of '{repo}' failed ({type(error).__name__}). Try again.") from None

@@ -2,20 +2,17 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Collection
 
 
 class NewsclfError(ValueError):
     """A mistake the user can fix. The message says what was found, where, and the fix."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or lists them all when none is near."""
-    choices = list(choices)
-    nearest = [choice for choice in choices if choice.lower() == word.lower()] or difflib.get_close_matches(
-        word, choices
-    )
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
+def suggest(word: str, choices: Collection[str], otherwise: str = "", *, prefix: str = "") -> str:
+    """A sentence that offers `prefix` and the nearest choice. When none is near: `otherwise`, or all the choices."""
+    near = [choice for choice in choices if choice.lower() == word.lower()] or difflib.get_close_matches(word, choices)
+    return f"Did you mean '{prefix}{near[0]}'?" if near else otherwise or f"Choose from: {', '.join(choices)}."
 
 
 def require(module: str, extra: str) -> None:

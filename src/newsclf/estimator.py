@@ -1,10 +1,8 @@
 """newsclf as a scikit-learn classifier."""
 
-import io
 import tempfile
 import threading
 from collections.abc import Mapping
-from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from newsclf.console import silenced
 from newsclf.data.cells import string_array
 from newsclf.data.guessing.columns import join_text
 from newsclf.errors import NewsclfError
@@ -24,7 +23,7 @@ from newsclf.inference.classifier import Classifier
 from newsclf.saved.folder import open_folder, unpack_folder
 from newsclf.training.run import train
 
-_ONE_FIT = threading.Lock()  # a fit sets the process's random seeds and its standard error
+_ONE_FIT = threading.Lock()  # a fit sets the process's random seeds and the logger's level
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -65,8 +64,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             pa.table({"text": texts, "label": labels}),
             {"seed": self.random_state, **(self.overrides or {})},
         )
-        notes = nullcontext() if self.verbose else redirect_stderr(io.StringIO())
-        with _ONE_FIT, notes, tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
+        with _ONE_FIT, silenced(not self.verbose), tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
             saved = train(data, overrides, out=Path(scratch, "model"), preset=self.preset).path
             self._model = Classifier(unpack_folder(type(self).__name__, open_folder(saved).contents()))
         self.classes_, self._dtype = classes, dtype

@@ -27,6 +27,7 @@ from newsclf.training.workspace import Workspace, new_run_folder, run_name
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
+COMMAND = "import sys, newsclf.cli.main as cli; cli.main(errors=sys.stdout)"  # an error then comes apart from the notes
 
 
 def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
@@ -105,14 +106,14 @@ async def _run(source: Path, text: list[str], label: str, method: str, out: Path
     """The command's new lines, at least once a second. Closing this generator ends the command."""
     with tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
         # As `data.source` the upload is only ever data. As the command's SOURCE, a .yaml one would be a recipe.
-        recipe, log = Path(scratch, "recipe.yaml"), Path(scratch, "log")
+        recipe, log, result = (Path(scratch, name) for name in ("recipe.yaml", "log", "result"))
         recipe.write_text(yaml.safe_dump({"data": {"source": str(source), "text": text, "label": label}}))
         choice = f"--preset={method}" if method in PRESETS else f"model.kind={method}"
-        with log.open("wb") as sink, log.open(encoding="utf-8", errors="replace") as notes:
+        with log.open("wb") as sink, result.open("wb") as output, log.open(encoding="utf-8", errors="replace") as notes:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "newsclf", "train", recipe, choice, f"--out={out}"),
+                *(sys.executable, "-c", COMMAND, "train", recipe, choice, f"--out={out}"),
                 stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.DEVNULL,
+                stdout=output,
                 stderr=sink,
                 env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             )
@@ -127,6 +128,5 @@ async def _run(source: Path, text: list[str], label: str, method: str, out: Path
                     await process.wait()
                     shutil.rmtree(Workspace(out).partial, ignore_errors=True)  # the app cannot resume a run
         if process.returncode:
-            said = log.read_text(encoding="utf-8", errors="replace")
-            _, found, error = said.partition("Error: ")
-            raise NewsclfError(error.strip() if found else f"Training stopped unexpectedly.\n{said[-2000:]}")
+            said, error = (path.read_text(encoding="utf-8", errors="replace") for path in (log, result))
+            raise NewsclfError(error.strip() or f"Training stopped unexpectedly.\n{said[-2000:]}")

@@ -1,15 +1,19 @@
 """The `newsclf` command."""
 
 import atexit
+import functools
 import gc
 import importlib
+import inspect
 import io
 import os
 import sys
+from collections.abc import Callable
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from newsclf.console import note
+from newsclf.console import silenced
 from newsclf.errors import NewsclfError
 
 # Each is a function in the module of the same name.
@@ -26,6 +30,21 @@ COMMANDS = (
     "push",
     "demo",
 )
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no notes or progress bars.")]
+
+
+def with_quiet(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with one more option. Typer reads the options from the signature."""
+
+    @functools.wraps(command)
+    def run(*, quiet: bool, **options: Any) -> None:
+        with silenced(quiet):
+            command(**options)
+
+    option = inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Quiet)
+    vars(run)["__signature__"] = inspect.Signature([*inspect.signature(command).parameters.values(), option])
+    return run
+
 
 app = typer.Typer(
     help="Turn labelled text into a Hugging Face classifier.",
@@ -36,10 +55,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    app.command()(getattr(importlib.import_module(f"newsclf.cli.{name}"), name))
+    app.command()(with_quiet(getattr(importlib.import_module(f"newsclf.cli.{name}"), name)))
 
 
-def main() -> None:
+def main(errors: TextIO | None = None) -> None:
+    """A caller that shows errors itself can have the bare message written to `errors`."""
     atexit.register(gc.freeze)  # spares the collection at exit, which takes a second once torch is loaded
     # Idle OpenMP threads spin for milliseconds by default, which makes training ten times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
@@ -48,5 +68,5 @@ def main() -> None:
     try:
         app(prog_name="newsclf")
     except (NewsclfError, OSError) as error:
-        note(f"Error: {error}")
+        print(error if errors else f"Error: {error}", file=errors or sys.stderr)
         sys.exit(2)

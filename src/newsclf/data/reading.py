@@ -84,8 +84,7 @@ def _nearby(path: Path) -> str:
         names = sorted(str(entry) for entry in path.parent.iterdir())
     except OSError:
         names = []
-    hint = suggest(str(path), names)
-    return hint if hint.startswith("Did") else "Give a file, a folder, or a Hub dataset as owner/name."
+    return suggest(str(path), names, "Give a file, a folder, or a Hub dataset as owner/name.")
 
 
 def _object_splits(data: Any) -> dict[str, Batches]:

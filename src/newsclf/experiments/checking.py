@@ -1,9 +1,7 @@
 """`newsclf.check`: what is in labelled data, and which rows deserve a second look."""
 
-import io
 import os
 from collections.abc import Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from newsclf.console import silenced
 from newsclf.data.cells import as_text, is_blank
 from newsclf.data.formats.streams import STANDARD_INPUT
 from newsclf.data.guessing.names import last_word, name_key
@@ -140,7 +139,7 @@ def _ids(problems: "pd.DataFrame", data: Any, test: str | os.PathLike | None, co
         source = test if apart else data
         if isinstance(source, str) and source == STANDARD_INPUT:
             continue
-        with redirect_stderr(io.StringIO()):  # the first reading gave the notes
+        with silenced():  # the first reading gave the notes
             opened, cells = open_source(source, hints=hints), []
             for batch in opened.held_out() if apart else opened.splits[split]:
                 names = [name for name in batch.schema.names if last_word(name) == "id" or name_key(name) == "file"]

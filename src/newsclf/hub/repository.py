@@ -1,7 +1,6 @@
 """One repo on the Hub, written in one commit, with each way of failing put in words."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,7 +10,7 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 from huggingface_hub.utils import disable_progress_bars, httpx, logging, validate_repo_id
 
-from newsclf.console import note
+from newsclf.console import note, shows_bars
 from newsclf.downloads import ANSWER_SECONDS
 from newsclf.errors import NewsclfError
 from newsclf.saved.folder import CARD, CONFIG, holds_model
@@ -89,7 +88,7 @@ class Repository:
         failed, verbosity = f"Could not push the {self.noun} '{self.id}'", logging.get_verbosity()
         logging.set_verbosity_error()  # the client logs each retry, and each commit that changes nothing
         try:
-            with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            with nullcontext() if shows_bars() else disable_progress_bars():
                 yield
         except errors.HfHubHTTPError as error:
             status = error.response.status_code

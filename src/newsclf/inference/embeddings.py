@@ -56,10 +56,9 @@ class WordVectors:
         typed = word.encode(errors="replace").decode()
         ids = self._read_as[self.classifier.folder.tokenizer.encode(typed, add_special_tokens=False).ids]
         if not (ids >= 0).any():
-            advice = suggest(typed.lower(), self.words)
             raise NewsclfError(
                 f"The model has no vector for '{typed}': it is outside the vocabulary, or dropped by cleaning. "
-                + (advice if advice.startswith("Did") else "Try a word from the training texts.")
+                + suggest(typed.lower(), self.words, "Try a word from the training texts.")
             )
         return ids[ids >= 0]
 

@@ -98,7 +98,7 @@ def _sections() -> dict[str, type[BaseModel]]:
 def _nearest(name: str, keys: list[str]) -> str:
     """Compare last parts only: a shared `section.` would make every key look near."""
     section = keys[0][: keys[0].rfind(".") + 1]
-    return suggest(name, [key.removeprefix(section) for key in keys]).replace("mean '", f"mean '{section}")
+    return suggest(name, [key.removeprefix(section) for key in keys], prefix=section)
 
 
 def trainer_keys() -> list[str]:
@@ -116,8 +116,7 @@ def _check_trainer_keys(training: TrainingSpec) -> None:
         if key == "output_dir":
             raise NewsclfError("training.output_dir is set by --out. Remove the key.")
         if key not in passed_on:
-            own = _nearest(key, [f"training.{name}" for name in TrainingSpec.model_fields])
-            other = _nearest(key, [f"training.{name}" for name in passed_on])
-            advice = next((hint for hint in (own, other) if hint.startswith("Did")), None)
-            fallback = f"{own.removesuffix('.')}, or any TrainingArguments field."
-            raise NewsclfError(f"Unknown recipe key 'training.{key}'. {advice or fallback}")
+            own = list(TrainingSpec.model_fields)
+            listed = f"Choose from: {', '.join(own)}, or any TrainingArguments field."
+            advice = suggest(key, own, suggest(key, passed_on, listed, prefix="training."), prefix="training.")
+            raise NewsclfError(f"Unknown recipe key 'training.{key}'. {advice}")

@@ -5,10 +5,11 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from newsclf.console import silenced
 from newsclf.errors import NewsclfError
 
 POLL_SECONDS, GRACE_SECONDS = 0.05, 2
@@ -55,9 +56,7 @@ def joined() -> Iterator[Team]:
     attempt = f"newsclf/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{next(_runs)}"
     store = distributed.PrefixStore(attempt, next(distributed.rendezvous("env://"))[0])
     try:
-        with ExitStack() as stack:
-            if not leads():
-                stack.enter_context(redirect_stderr(stack.enter_context(open(os.devnull, "w"))))  # noqa: PTH123
+        with silenced(not leads()):
             yield Team(store)
     except Exception as error:
         reportable = isinstance(error, NewsclfError | OSError)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from newsclf import downloads
+from newsclf.console import dataset_bars
 from newsclf.errors import NewsclfError
 
 
@@ -11,6 +12,7 @@ def is_saved_dataset(folder: Path) -> bool:
     return (folder / "dataset_dict.json").is_file() or any(folder.glob("data-*.arrow"))
 
 
+@dataset_bars()
 def load_saved(folder: Path) -> Any:
     import datasets
 
@@ -20,6 +22,7 @@ def load_saved(folder: Path) -> Any:
         raise NewsclfError(f"The dataset in {folder} cannot be loaded ({error}). Save it again.") from None
 
 
+@dataset_bars()
 def load_from_hub(repo: str, subset: str | None) -> Any:
     import datasets
 
@@ -36,7 +39,7 @@ def load_from_hub(repo: str, subset: str | None) -> Any:
         raise downloads.HubUnavailable(f"The download of '{repo}' failed ({error}). Try again.") from None
     except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
         reason = " ".join(str(error).split("Example of usage")[0].split())
-        fix = " Choose one with data.subset=NAME." if "config" in reason.lower() else ""
+        fix = " If it has subsets, choose one with data.subset=NAME." if isinstance(error, ValueError) else ""
         raise NewsclfError(f"The dataset '{repo}' cannot be loaded: {reason}{fix}") from None
 
 
