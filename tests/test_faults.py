@@ -142,7 +142,7 @@ def test_resume_starts_afresh_and_leaves_a_finished_run_alone(toy_csv, tmp_path)
 
 def test_a_refused_second_run_does_not_disturb_the_first(toy_csv, tmp_path):
     with claim(tmp_path / "model", may_replace=False) as space:
-        space.start("first", resume=False, overwrite=False)
+        space.prepare("first", resume=False, overwrite=False)
         for _ in range(2):
             assert "Another run" in cli("train", toy_csv, *FAST, "--out", space.out, "--overwrite").stderr
         assert space.began("first")

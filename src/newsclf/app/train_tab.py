@@ -21,9 +21,10 @@ from newsclf.app.views import preview, render
 from newsclf.data.guessing.columns import find_label_column, find_text_columns
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
+from newsclf.outputs import new_path
 from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import DEFAULT_PRESET, PRESETS
-from newsclf.training.workspace import Workspace, new_run_folder, run_name
+from newsclf.training.workspace import Workspace
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
@@ -56,7 +57,7 @@ def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
             source = uploaded_file(path)
             if not columns or target is None or target in columns:
                 raise NewsclfError("Choose the text columns, and a different column for the label.")
-            out = new_run_folder(run_name(source))
+            out = new_path(source, "model")
             started, lines = time.monotonic(), list[str]()
             async with aclosing(_run(source, columns, target, how, out)) as log:
                 async for new in log:
@@ -107,7 +108,7 @@ async def _run(source: Path, text: list[str], label: str, method: str, out: Path
     with tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
         # As `data.source` the upload is only ever data. As the command's SOURCE, a .yaml one would be a recipe.
         recipe, log, result = (Path(scratch, name) for name in ("recipe.yaml", "log", "result"))
-        recipe.write_text(yaml.safe_dump({"data": {"source": str(source), "text": text, "label": label}}))
+        recipe.write_text(yaml.safe_dump({"data": {"source": str(source), "text": text, "label": label}}), "utf-8")
         choice = f"--preset={method}" if method in PRESETS else f"model.kind={method}"
         with log.open("wb") as sink, result.open("wb") as output, log.open(encoding="utf-8", errors="replace") as notes:
             process = await asyncio.create_subprocess_exec(
@@ -126,7 +127,7 @@ async def _run(source: Path, text: list[str], label: str, method: str, out: Path
                 if process.returncode is None:
                     process.terminate()
                     await process.wait()
-                    shutil.rmtree(Workspace(out).partial, ignore_errors=True)  # the app cannot resume a run
+                    shutil.rmtree(Workspace(out).folder, ignore_errors=True)  # the app cannot resume a run
         if process.returncode:
             said, error = (path.read_text(encoding="utf-8", errors="replace") for path in (log, result))
             raise NewsclfError(error.strip() or f"Training stopped unexpectedly.\n{said[-2000:]}")

@@ -49,9 +49,9 @@ def embeddings(
         note("\nAdd --out DIR for the maps and the Embedding Projector files.")
         return
 
+    from newsclf.outputs import new_path
     from newsclf.reports.maps import write_maps
-    from newsclf.training.workspace import new_run_folder
 
-    out = (out or new_run_folder(f"{Path(model).resolve().name}-embeddings")).expanduser()
+    out = (out or new_path(model, "model", tag="-embeddings")).expanduser()
     page, *tables = write_maps(vectors, out, neighbours, distance, overwrite=overwrite)
     note(f"Wrote the maps to {page}. For projector.tensorflow.org, load {tables[0]} and {tables[1]}.")

@@ -25,7 +25,7 @@ def train(
 ) -> None:
     """Train a model from a recipe, or straight from labelled data."""
     import newsclf
-    from newsclf.training.distributed import leads
+    from newsclf.training.distributed import is_main_process
 
     run = newsclf.train(
         source,
@@ -38,7 +38,7 @@ def train(
         resume=resume,
         overwrite=overwrite,
     )
-    if not leads():
+    if not is_main_process():
         return
     print_metrics({split: run.metrics[split] for split in ("validation", "test") if split in run.metrics})
     note(f"\nSaved the model in {run.path}, and its report in {run.path}.report.html")

@@ -41,5 +41,5 @@ def tune(
     print_table(["Settings", "Trial", found.metric.replace("_", " ").title(), "Seconds"], rows)
     note(
         f"\nEvery trial is in {found.path / 'report.html'} and {found.path / 'trials.csv'}. To train the winner:\n"
-        f"  newsclf train {shlex.quote(str(found.recipe_path))}"
+        f"  newsclf train {shlex.quote(found.recipe_path.as_posix())}"
     )

@@ -1,6 +1,5 @@
 """`newsclf.compare`: many models on one split, ranked on validation."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
 from newsclf.errors import NewsclfError, suggest
-from newsclf.experiments.results import Results, open_results
 from newsclf.experiments.variants import describe, flattened, is_named, read_experiment, variant
 from newsclf.inference.classifier import Classifier
+from newsclf.outputs.jobs import Job, open_results
 from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
 from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
 from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
@@ -56,8 +55,7 @@ def compare(
     with open_results("compare", source, out, resume=resume, overwrite=overwrite) as results:
         with offering_local_copies(shared):
             corpus = read_corpus(shared, None if is_named(source) else source)
-        spelt_out = {name: resolved_recipe(recipe, corpus) for name, recipe in recipes.items()}
-        results.start(hashlib.sha256(repr((fingerprint(shared, corpus), spelt_out)).encode()).hexdigest())
+        results.start(fingerprint(corpus, list(recipes.values()), *recipes), resume=resume)
 
         from newsclf.reports.leaderboard import rank, render_comparison, write_table
         from newsclf.training.preprocessing import PreparedCorpus
@@ -72,18 +70,21 @@ def compare(
             folder = f"{number:02}-" + "-".join(re.findall(r"\w+", name.lower()))[:50]
             try:
                 with offering_local_copies(recipe):
-                    results.record({"name": name} | _train(name, recipe, prepared, results, folder))
+                    record = _train(name, recipe, prepared, results, folder)
+                for file in list((results.checkpoints / "model").iterdir()):  # only now, as Windows moves no open file
+                    file.replace(results.reserve(f"{folder}/{file.name}"))
+                results.record({"name": name} | record)
             except Exception as error:  # whatever stops one model, the others go on
                 failures[name] = describe(error)
                 note(f"{name} failed. {failures[name]}")
-                shutil.rmtree(results.scratch, ignore_errors=True)
+                results.drop_checkpoints()
         if not results.records:
             raise NewsclfError(f"Every model failed. The first said: {next(iter(failures.values()))}")
-        standings = rank(results.records, results.path)
+        standings = rank(results.records, results.out)
         write_table(results.reserve("results.csv"), standings, failures)
-        page = render_comparison(results.path.resolve().name, results.records, standings, failures)
+        page = render_comparison(results.out.resolve().name, results.records, standings, failures)
         results.reserve("report.html").write_text(page, encoding="utf-8")
-    return Comparison(results.path, standings, failures)
+    return Comparison(results.out, standings, failures)
 
 
 def planned_recipes(base: Settings, section: Any) -> dict[str, Recipe]:
@@ -125,13 +126,13 @@ def _recipe(base: Settings, entry: Any) -> Recipe:
     return variant(base, parse_overrides(flattened(entry or {})))
 
 
-def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Results, folder: str) -> dict[str, Any]:
-    """Train one model, move it and its report into the results, and return its record."""
+def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, folder: str) -> dict[str, Any]:
+    """Train one model in the work folder, write its report and recipe, and return its record."""
     from newsclf.evaluation.outcomes import outcomes
     from newsclf.reports.report import render_report
     from newsclf.training.building import build_model
 
-    corpus, draft, checkpoints = prepared.corpus, results.scratch / "model", results.scratch / folder
+    corpus, draft, checkpoints = prepared.corpus, results.checkpoints / "model", results.checkpoints / folder
     shutil.rmtree(draft, ignore_errors=True)
     timed_whole = not any(checkpoints.rglob("checkpoint-*"))
     _prepare(recipe, prepared)
@@ -151,8 +152,6 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Resul
     page = render_report(name, classifier, corpus, probabilities)
     results.reserve(f"{folder}.report.html").write_text(page, encoding="utf-8")
     results.reserve(f"{folder}.recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
-    for file in list(draft.iterdir()):
-        file.replace(results.reserve(f"{folder}/{file.name}"))
     note(f"Validation accuracy {metrics['validation']['accuracy']:.2%}, in {metrics['training_seconds']:.1f} s.")
     return record
 

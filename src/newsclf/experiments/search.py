@@ -1,7 +1,6 @@
 """`newsclf.tune`: a search over recipe keys, scored on validation or by cross-validation, and never on test."""
 
 import dataclasses
-import hashlib
 import itertools
 import os
 import shutil
@@ -15,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from newsclf.console import note
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError, require
-from newsclf.experiments.results import open_results
 from newsclf.experiments.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
 from newsclf.experiments.variants import describe, is_named, read_experiment, variant
-from newsclf.recipe.loading import Overrides, parse_overrides
+from newsclf.outputs.jobs import open_results
+from newsclf.recipe.loading import PATH_KEYS, Overrides, parse_overrides
 from newsclf.recipe.schema import Recipe, build_recipe, merge
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
 
@@ -73,8 +72,9 @@ def tune(
         corpus.splits.pop("test", None)
         parts = [PreparedCorpus(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
-        question = (fingerprint(recipe, corpus), spec.method, metric, spec.folds, space)
-        results.start(hashlib.sha256(repr(question).encode()).hexdigest())
+        choices = [{key: choice} for key in map(".".join, PATH_KEYS) for choice in space.get(key, ())]
+        recipes = [recipe, *(variant(base, parse_overrides(choice)) for choice in choices)]  # for the files they name
+        results.start(fingerprint(corpus, recipes, spec.method, metric, spec.folds, space), resume=resume)
 
         trials = [Trial(**record) for record in results.records]
         note(f"Resuming after trial {len(trials)}." if trials else f"Searching {', '.join(space)}.")
@@ -87,7 +87,7 @@ def tune(
             note(f"\nTrial {number}: " + Trial(number, applicable(settings), [], 0, None).overrides)
             try:
                 tried = variant(base, parse_overrides(applicable(settings)))
-                scores = [_score(tried, part, metric, results.scratch) for part in parts]
+                scores = [_score(tried, part, metric, results.checkpoints) for part in parts]
                 note(f"Validation {metric} {statistics.fmean(scores):.2%}.")
             except (HubUnavailable, OSError):
                 raise  # not the settings' fault
@@ -103,9 +103,9 @@ def tune(
         path.write_text(resolved_recipe(winner, corpus), encoding="utf-8")
         shown = [dataclasses.replace(trial, settings=applicable(trial.settings)) for trial in ranked(trials)]
         write_trials(results.reserve("trials.csv"), shown, list(space), metric)
-        page = render_search(results.path.resolve().name, shown, list(space), metric)
+        page = render_search(results.out.resolve().name, shown, list(space), metric)
         results.reserve("report.html").write_text(page, encoding="utf-8")
-    return Search(results.path, metric, shown, winner, path)
+    return Search(results.out, metric, shown, winner, path)
 
 
 def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:

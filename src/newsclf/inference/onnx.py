@@ -2,7 +2,6 @@
 
 import os
 import random
-import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import load
 from newsclf.inference.runtimes import runs_in_torch
+from newsclf.outputs.jobs import writing_folder
 from newsclf.saved.folder import CONFIG, Folder, write_json
 from newsclf.vectors.pretrained import load_model, load_tokenizer
 
@@ -37,7 +37,7 @@ def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool 
     require("onnx", "onnx")
     require("onnxruntime", "onnx")
     out = Path(out).expanduser()
-    _check_free(out, overwrite)
+    exported = (out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()
     folder = load(model).folder
     if not runs_in_torch(folder.config):
         what = "is a forest" if folder.config.get("forest") else "reads statistics of the raw text"
@@ -45,23 +45,13 @@ def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool 
             f"'{folder.name}' {what}, which ONNX export does not cover. Run it with newsclf.load, "
             "or train a kind that exports, such as model.kind=logistic without model.statistics."
         )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".newsclf-", dir=out if out.is_dir() else out.parent) as scratch:
-        with progress("Exporting"), quiet_libraries():
-            difference = _write_checked(folder, Path(scratch))
-        out.mkdir(exist_ok=True)
-        for path in Path(scratch).iterdir():
-            path.replace(out / path.name)
+    with (
+        writing_folder(out, "an export", ours=exported, overwrite=overwrite) as draft,
+        progress("Exporting"),
+        quiet_libraries(),
+    ):
+        difference = _write_checked(folder, draft)
     return Export(out, difference)
-
-
-def _check_free(out: Path, overwrite: bool) -> None:
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return
-    if not ((out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()):
-        raise NewsclfError(f"{out} is not an empty folder, nor an earlier export. Choose another --out.")
-    if not overwrite:
-        raise NewsclfError(f"{out} already holds an export. Pass --overwrite, or choose another --out.")
 
 
 def _write_checked(folder: Folder, out: Path) -> float:

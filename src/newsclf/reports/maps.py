@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from newsclf.errors import NewsclfError
 from newsclf.inference.embeddings import WordVectors
+from newsclf.outputs import check_file, writing_file
 from newsclf.reports.pages import render_page
 from newsclf.reports.plots import COLOURS, INK, LONGEST_NAME, colour, escape_tags, figure, message_figure
 from newsclf.saved.folder import holds_model
@@ -70,16 +71,16 @@ def write_maps(
     page, table, metadata = paths = [out / name for name in FILES]
     if holds_model(out):
         raise NewsclfError(f"{out} is a model folder, which holds only the model. Choose another --out.")
-    if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
-        raise NewsclfError(f"{taken} exists already. Pass --overwrite, or choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        check_file(path, overwrite=overwrite, option="--out")
     maps = {"pca": pca_figure(vectors, list(neighbours)), "tsne": tsne_figure(vectors, list(neighbours))}
     title = f"Word vectors of {Path(vectors.classifier.folder.name).resolve().name}"
-    page.write_text(
-        render_page("embeddings.html", title=title, neighbours=neighbours, distance=distance, **maps), "utf-8"
-    )
-    np.savetxt(table, vectors.vectors, "%.5g", "\t")
-    metadata.write_text("".join(f"{word}\n" for word in vectors.words), "utf-8")  # one column takes no header
+    with writing_file(page) as html, writing_file(table) as numbers, writing_file(metadata) as words:
+        html.write(
+            render_page("embeddings.html", title=title, neighbours=neighbours, distance=distance, **maps).encode()
+        )
+        np.savetxt(numbers, vectors.vectors, "%.5g", "\t")
+        words.writelines(f"{word}\n".encode() for word in vectors.words)  # one column takes no header
     return paths
 
 

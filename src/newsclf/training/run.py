@@ -1,8 +1,9 @@
 """`newsclf.train`: what was asked for, checked and carried out. Heavy libraries load only after the quick checks."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,13 @@ from newsclf.data.spill import spilling_to
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
+from newsclf.outputs import new_path
 from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
 from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings, with_columns
 from newsclf.recipe.schema import Recipe, build_recipe
+from newsclf.saved.folder import METRICS
 from newsclf.training import distributed
-from newsclf.training.workspace import SIGNATURE, Workspace, claim, explaining_faults, new_run_folder, run_name
+from newsclf.training.workspace import RECIPE, REPORT, SIGNATURE, Workspace, claim
 
 if TYPE_CHECKING:
     from newsclf.data.corpus import Corpus
@@ -52,7 +55,7 @@ def train(
     `source` is a recipe, a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
     `overrides` are recipe keys: `["training.epochs=3"]` or `{"training.epochs": 3}`.
     """
-    with distributed.joined() as others:
+    with distributed.process_group() as group:
         named = isinstance(source, str | os.PathLike)
         settings = load_settings(source if named else None, overrides, preset)
         if "compare" in settings:
@@ -61,60 +64,60 @@ def train(
         recipe, data = build_recipe(with_columns(settings, text, label, test)), None if named else source
         if out is None and resume:
             raise NewsclfError("--resume needs the --out of the run to continue.")
-        if not distributed.leads():
-            return _follow(recipe, data, others)
-        with claim(Path(out or new_run_folder(run_name(source))), may_replace=overwrite or resume) as space:
-            with offering_local_copies(recipe), spilling_to(space.partial):
-                corpus = read_corpus(recipe, data)
-                stamp = fingerprint(recipe, corpus)
-                unfinished = space.start(stamp, resume=resume, overwrite=overwrite)
-                shared = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
-                others.tell("plan", [str(space.out.absolute()), stamp if shared else None])
-                for rank in range(1, distributed.size() if shared else 0):
-                    others.hear(f"ready {rank}")
-                if unfinished and distributed.size() > 1:
-                    note(
-                        f"Training in {distributed.size()} processes." if shared else "This kind trains in one process."
-                    )
-                if not unfinished:
-                    note(f"{space.out} is finished already.")
-                metrics = _build(recipe, corpus, space, stamp) if unfinished else load(space.out).metrics
-            others.tell("metrics", metrics)
+        if not distributed.is_main_process():
+            return _run_worker(recipe, data, group)
+        with (
+            claim(Path(out or new_path(source, "model")), may_replace=overwrite or resume) as space,
+            offering_local_copies(recipe),
+            spilling_to(space.folder),
+        ):
+            corpus = read_corpus(recipe, data)
+            inputs = fingerprint(corpus, [recipe])
+            unfinished = space.prepare(inputs, resume=resume, overwrite=overwrite)
+            parallel = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
+            group.send("plan", {"out": str(space.out.absolute()), "inputs": inputs, "parallel": parallel})
+            if unfinished and (size := distributed.world_size()) > 1:
+                for rank in range(1, size if parallel else 1):
+                    group.receive(f"ready {rank}")
+                note(f"Training in {size} processes." if parallel else "This kind trains in one process.")
+            if unfinished:
+                _build(recipe, corpus, space, inputs)
+                space.publish()
+            metrics = json.loads((space.out / METRICS).read_bytes())
+            group.send("metrics", metrics)
         return Run(space.out, metrics, recipe)
 
 
-def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, stamp: str) -> dict[str, Any]:
+def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, inputs: str) -> None:
+    """Write the model, recipe and report. The model is let go on return, as Windows cannot move a mapped file."""
     from newsclf.reports.report import render_report
     from newsclf.training.building import build_model
     from newsclf.training.preprocessing import PreparedCorpus
 
     classifier, probabilities = build_model(recipe, PreparedCorpus(corpus), space.model, space.checkpoints)
-    metrics = classifier.metrics
-    record = f"{resolved_recipe(recipe, corpus)}# Fingerprint of the recipe and its data: {stamp}\n"
-    (space.partial / "recipe.yaml").write_text(record, encoding="utf-8")
+    record = f"{resolved_recipe(recipe, corpus)}# Fingerprint of the recipe and its data: {inputs}\n"
+    (space.folder / RECIPE).write_text(record, encoding="utf-8")
     page = render_report(space.out.name, classifier, corpus, probabilities)
-    (space.partial / "report.html").write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
-    space.publish()
-    return metrics
+    (space.folder / REPORT).write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
 
 
-def _follow(recipe: Recipe, data: Any, others: distributed.Team) -> Run:
-    """A process other than the leader takes its share of each batch, and leaves the rest of the run to the leader."""
+def _run_worker(recipe: Recipe, data: Any, group: distributed.ProcessGroup) -> Run:
+    """A rank above 0 takes its share of each batch, and leaves the rest of the run to the main process."""
     from newsclf.training.building import share_fitting
     from newsclf.training.preprocessing import PreparedCorpus
 
-    out, stamp = others.hear("plan")
-    space = Workspace(Path(out))
-    if stamp:
-        if not space.began(stamp):
-            raise NewsclfError(f"Not every machine sees {space.partial}. Put --out on a disk that they share.")
-        with explaining_faults(space), offering_local_copies(recipe), spilling_to(space.partial):
+    plan = group.receive("plan")
+    space = Workspace(Path(plan["out"]))
+    if plan["parallel"]:
+        if not space.began(plan["inputs"]):
+            raise NewsclfError(f"Not every machine sees {space.folder}. Put --out on a disk that they share.")
+        with space.explaining_faults(), offering_local_copies(recipe), spilling_to(space.folder):
             corpus = read_corpus(recipe, data)
-            if fingerprint(recipe, corpus) != stamp:
+            if fingerprint(corpus, [recipe]) != plan["inputs"]:
                 raise NewsclfError("The processes found different recipes or data. Give each the same, at one path.")
-            others.tell(f"ready {distributed.rank()}", True)
+            group.send(f"ready {distributed.rank()}", True)
             share_fitting(recipe, PreparedCorpus(corpus), space.checkpoints)
-    return Run(space.out, others.hear("metrics"), recipe)
+    return Run(space.out, group.receive("metrics"), recipe)
 
 
 def read_corpus(recipe: Recipe, data: Any = None) -> "Corpus":
@@ -157,10 +160,13 @@ def resolved_recipe(recipe: Recipe, corpus: "Corpus") -> str:
     return heading + build_recipe(settings).to_yaml()
 
 
-def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
+def fingerprint(corpus: "Corpus", recipes: Sequence[Recipe], *settings: Any) -> str:
+    """A hash of all that a result depends on: the rows, the recipes, the local files they name, and any `settings`."""
     from newsclf.text.ragged import pack_column
 
-    digest = hashlib.sha256(repr((resolved_recipe(recipe, corpus), corpus.schema)).encode())
+    digest = hashlib.sha256(
+        repr(([resolved_recipe(recipe, corpus) for recipe in recipes], corpus.schema, settings)).encode()
+    )
     for split in corpus.splits.values():
         for chunk in split.data["text"].chunks:
             texts = pack_column(chunk)
@@ -169,9 +175,17 @@ def fingerprint(recipe: Recipe, corpus: "Corpus") -> str:
         labels = split.data["label"].combine_chunks()
         for numbers in (labels.value_lengths(), labels.flatten()) if corpus.schema.multi_label else (labels,):
             digest.update(numbers.to_numpy())
-    for name in filter(None, (recipe.data.unlabelled, recipe.training.teacher)):
-        path = Path(name).expanduser()
-        for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
+    keys = [key for key in PATH_KEYS if key not in (("data", "source"), ("data", "test"))]  # their rows are hashed
+    names = {getattr(getattr(recipe, section), key) for recipe in recipes for section, key in keys}
+    for file in _local_files(filter(None, names)):
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()
+
+
+def _local_files(names: Iterable[str]) -> Iterator[Path]:
+    """The files of those names that are on disk. A folder's hidden files, such as Git's, are left out."""
+    for path in sorted(Path(name).expanduser().resolve() for name in names):
+        for file in [path, *sorted(path.rglob("*"))]:
+            if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts):
+                yield file

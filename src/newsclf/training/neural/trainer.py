@@ -47,7 +47,7 @@ def training_arguments(
     spec = recipe.training
     settings = {
         "num_train_epochs": epochs,
-        "per_device_train_batch_size": math.ceil(batch_size / distributed.size()),
+        "per_device_train_batch_size": math.ceil(batch_size / distributed.world_size()),
         "per_device_eval_batch_size": batch_size,
         "learning_rate": spec.learning_rate,
         "weight_decay": spec.weight_decay,
