@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any
 import numba
 from numba.core import caching
 from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
 
 from newsclf.console import note
 
@@ -19,27 +21,30 @@ FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 @cache
-def _cache_name() -> str:
-    """Names the source of all the kernels. numba checks only a kernel's own file, and not the helpers it inlines."""
-    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return f"newsclf-{hashlib.sha256(numba.__version__.encode() + source).hexdigest()[:16]}"
+def _cache_folder() -> str | None:
+    """Named after the source of all the kernels: numba checks only a kernel's own file, not the helpers it inlines."""
+    kernels = Path(__file__).parent
+    source = b"".join(path.read_bytes() for path in sorted(kernels.glob("*.py")))
+    name = f"newsclf-{hashlib.sha256(numba.__version__.encode() + source).hexdigest()[:16]}"
+    for root in filter(None, [numba.config.CACHE_DIR, user_cache_dir("numba", False), kernels / "__pycache__"]):
+        with suppress(OSError):
+            Path(root, name).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=Path(root, name)).close()
+            return str(Path(root, name))
+    return None
 
 
-class _BySource:
-    """Makes one of numba's cache locators use a subfolder for this source, wherever it is installed."""
+class _Locator(caching.InTreeCacheLocator):
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Any:
+        return cls(function, file) if _cache_folder() else None
 
-    def get_cache_path(self) -> str:
-        usual = Path(super().get_cache_path())  # type: ignore[misc]
-        return str((usual if usual.name == "__pycache__" else usual.parent) / _cache_name())
+    def get_cache_path(self) -> str | None:
+        return _cache_folder()
 
 
 class _Located(caching.CompileResultCacheImpl):
-    # The first that is writable: NUMBA_CACHE_DIR, the user's cache folder, the install.
-    # numba's own setting, NUMBA_CACHE_LOCATOR_CLASSES, would move other packages' caches too.
-    _locator_classes = tuple(
-        type(locator.__name__, (_BySource, locator), {})
-        for locator in (caching.UserProvidedCacheLocator, caching.UserWideCacheLocator, caching.InTreeCacheLocator)
-    )
+    _locator_classes = (_Locator,)  # numba's setting, NUMBA_CACHE_LOCATOR_CLASSES, would move other packages' caches
 
 
 class _Cache(caching.FunctionCache):
