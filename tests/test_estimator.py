@@ -67,3 +67,9 @@ def test_an_indicator_matrix_is_multi_label():
 def test_mistakes_get_a_message(X, y, message):
     with pytest.raises(ValueError, match=message):
         TextClassifier("fast").fit(X, y)
+
+
+@pytest.mark.parametrize("random_state", [None, np.random.RandomState(0), np.int64(3)])
+def test_random_state_is_any_that_scikit_learn_takes(random_state):
+    model = TextClassifier("fast", random_state=random_state).fit(TEXTS, LABELS)
+    assert model.predict(EXAMPLES.values()).tolist() == list(EXAMPLES)

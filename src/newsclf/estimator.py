@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
@@ -38,7 +39,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         preset: str | None = None,
         *,
         overrides: Mapping[str, Any] | None = None,
-        random_state: int = 42,
+        random_state: int | np.random.RandomState | None = 42,
         verbose: bool = False,
     ) -> None:
         self.preset = preset
@@ -60,10 +61,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(texts, labels)
         if len(classes) < 2:
             raise NewsclfError(f"Training needs two classes or more, but y has only {classes.tolist()}.")
-        data, overrides = (
-            pa.table({"text": texts, "label": labels}),
-            {"seed": self.random_state, **(self.overrides or {})},
-        )
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        data, overrides = pa.table({"text": texts, "label": labels}), {"seed": int(seed), **(self.overrides or {})}
         with _ONE_FIT, silenced(not self.verbose), tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
             saved = train(data, overrides, out=Path(scratch, "model"), preset=self.preset).path
             self._model = Classifier(unpack_folder(type(self).__name__, open_folder(saved).contents()))
