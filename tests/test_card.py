@@ -33,7 +33,8 @@ def rewritten(folder, out, **changes):
 
 def test_the_metadata_holds_the_test_results_and_the_dataset(trained, tmp_path):
     test = newsclf.load(trained("logistic")).metrics["validation"] | {"accuracy": 0.75, "rows": 100}
-    card = rewritten(trained("logistic"), tmp_path / "model", dataset="owner/news", test=test)
+    source = {"dataset": "owner/news", "dataset_config": "de", "dataset_splits": ["test"]}
+    card = rewritten(trained("logistic"), tmp_path / "model", test=test, **source)
     data = ModelCard(card).data
     assert not metadata_errors(card, "model")
     assert (data.pipeline_tag, data.library_name, data.datasets) == (
@@ -43,8 +44,16 @@ def test_the_metadata_holds_the_test_results_and_the_dataset(trained, tmp_path):
     )
     result = data.eval_results[0]
     assert (result.dataset_type, result.dataset_split, result.metric_value) == ("owner/news", "test", 0.75)
+    assert result.dataset_config == "de"
     assert "is 65.7% to 82.5%" in card  # Wilson's interval for 75 of 100
     assert "no test split" not in card
+
+
+def test_rows_that_we_held_out_are_not_named_as_a_split_of_the_dataset(trained, tmp_path):
+    source = {"dataset": "owner/news", "dataset_config": "de", "dataset_splits": []}
+    data = ModelCard(rewritten(trained("logistic"), tmp_path / "model", **source)).data
+    assert data.datasets == ["owner/news"]
+    assert {(result.dataset_type, result.dataset_config) for result in data.eval_results} == {("custom", None)}
 
 
 def test_validation_figures_are_not_passed_off_as_a_test(trained):

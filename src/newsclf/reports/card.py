@@ -65,7 +65,8 @@ def escape_markdown(text: object) -> str:
 def _metadata(classifier: Classifier, split: str) -> ModelCardData:
     metrics, in_torch = classifier.metrics, runs_in_torch(classifier.folder.config)
     dataset = metrics.get("dataset")
-    scored_on = dataset if metrics.get("own_splits", True) else None
+    # Rows that we held out are no split of the dataset, and do not compare with others' results on it.
+    scored_on = dataset if split in metrics.get("dataset_splits", ()) else None
     return ModelCardData(
         pipeline_tag=TASK,
         library_name="transformers" if in_torch else "newsclf",
@@ -80,6 +81,7 @@ def _metadata(classifier: Classifier, split: str) -> ModelCardData:
                 task_name="Text Classification",
                 dataset_type=scored_on or "custom",  # the Hub requires a type, even of data that it does not host
                 dataset_name=scored_on or "Custom data",
+                dataset_config=metrics.get("dataset_config") if scored_on else None,
                 dataset_split=split,
                 metric_type=metric,
                 metric_name=name,
