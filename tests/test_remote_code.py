@@ -64,6 +64,32 @@ def test_the_saved_code_is_the_packages_own(trained):
     assert all((trained("cnn") / name).read_bytes() == (source / name).read_bytes() for name in CODE_FILES)
 
 
+def test_the_model_file_imports_all_the_others_itself(trained):
+    """From a local folder, transformers 5.0 to 5.4 copy these alone."""
+    from transformers.dynamic_module_utils import get_relative_imports
+
+    imported = get_relative_imports(trained("cnn") / "modeling.py")
+    assert {f"{name}.py" for name in ("modeling", *imported)} == set(CODE_FILES)
+
+
+@pytest.mark.parametrize("kind", ["blend", "mlp"])
+def test_a_model_takes_a_new_head_for_other_labels(trained, kind):
+    import torch
+    from transformers import AutoModelForSequenceClassification as Auto
+
+    before = Auto.from_pretrained(trained(kind)).state_dict()
+    torch.use_deterministic_algorithms(True)  # which fills unset memory with NaN
+    try:
+        model = Auto.from_pretrained(trained(kind), num_labels=5, ignore_mismatched_sizes=True)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    result = model(torch.tensor([[5, 6, 7]]), labels=torch.tensor([4]))
+    assert result.logits.shape == (1, 5)
+    assert result.loss.item() == pytest.approx(np.log(5), abs=1)
+    for name, weight in model.state_dict().items():
+        assert weight.shape != before[name].shape or torch.equal(weight, before[name])
+
+
 def test_load_takes_a_hub_id_and_a_revision(trained, hub):
     first = push(trained("logistic"), "owner/news").revision
     push(trained("cnn"), "owner/news")

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .configuration import NewsclfConfig
+from .encoders import ENCODERS  # noqa: F401  (transformers 5.0 to 5.4 copy only the files that this one imports)
 from .parts import Network, Ngrams
 from .sequences import compact
 
@@ -31,6 +32,7 @@ def row_losses(
 class NewsclfForSequenceClassification(PreTrainedModel):
     config_class = NewsclfConfig
     base_model_prefix = "newsclf"
+    built = False
     evidence: Tensor
     token_map: Tensor
 
@@ -38,15 +40,26 @@ class NewsclfForSequenceClassification(PreTrainedModel):
         super().__init__(config)
         if config.forest:
             raise ValueError("A forest does not run in torch. Open this model with newsclf.load.")
+        if config.priors and len(config.priors) != config.num_labels:  # a new head, for other labels
+            config.priors = config.calibration = None
         self.network = Network(config.network, config.vocab_size, config.num_labels) if config.network else None
         self.ngrams = Ngrams(config.ngrams, config.num_labels) if config.ngrams else None
         self.register_buffer("evidence", torch.ones(config.vocab_size))
         if config.maps_tokens:
             self.register_buffer("token_map", torch.arange(config.vocab_size, dtype=torch.int32))
         self.post_init()
+        self.built = True
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Keep each layer's own initialisation; the base class would give all of them a transformer's."""
+        """A new layer has initialised itself. This is for those that `from_pretrained` finds no weights for."""
+        if not self.built:
+            return
+        if isinstance(module, Ngrams):
+            nn.init.zeros_(module.bias)
+        elif self.ngrams and module is self.ngrams.embedding:
+            nn.init.normal_(module.weight, std=0.01)
+        elif hasattr(module, "reset_parameters"):
+            module.reset_parameters()
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None, **_: Any
