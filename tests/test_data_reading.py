@@ -96,6 +96,11 @@ SAME_TABLE = {
     "spaced.csv": "text, label\n" + "".join(f"{table([[text]]).strip()}, {label}\n" for text, label in ROWS),
     "packed.csv.gz": gzip.compress(table().encode()),
     "packed.csv.bz2": bz2.compress(table().encode()),
+    "quick.csv.bz2": bz2.compress(table().encode(), 1),
+    "with-readme.zip": zipped(news=table(), README="About"),
+    "single-quotes.csv": table(quotechar="'"),
+    "all-single-quotes.csv": table(quotechar="'", quoting=csv.QUOTE_ALL, delimiter="|"),
+    "rows.json": json.dumps([["text", "label"], *ROWS]),
     "packed.zip": zipped(news=table()),
     "[odd] name's.jsonl": JSON_LINES,
     "lines.json": JSON_LINES,
@@ -130,6 +135,8 @@ def test_every_form_of_a_table_reads_the_same(read, name):
         ("gb18030", "朝鲜突然宣布本月下旬废弃核试验场"),
         ("cp1250", "Zażółć gęślą jaźń: rząd przyjął ustawę"),
         ("cp1251", "Правительство приняло новый закон"),
+        ("cp1257", "Vyriausybė priėmė naują įstatymą dėl šildymo kainų"),
+        ("mac_roman", "Le café à Noël était très réussi, déjà"),
         ("cp932", "政府は新しい法律を承認した"),
         ("utf-8", "ሰላም ለዓለም 👩‍🎨 charset=koi8-r"),
     ],
@@ -210,6 +217,45 @@ def test_a_tiny_file_without_a_header_loses_no_row(read, rows):
     assert [list(row.values()) for row in read(table(rows))] == rows
 
 
+REMARKS = ["Parcel came two days late", "ok", "The driver was very helpful today", "Wrong size sent, again"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (["Q1. Please describe the story in your own words", "Desk"], lambda n: [f"Story {n}", "ab"[n % 2]]),
+        (["Ref no", "Customer remark", "2023", "2024"], lambda n: [f"R-{n:05}", REMARKS[n % 4], n * 7, 2020 + n]),
+        (["Customer remark"], lambda n: [f"{REMARKS[n % 4]} {n}"]),
+        (["Eingang", "Was der Kunde uns geschrieben hat"], lambda n: [f"2024-01-{n + 10}", f"{REMARKS[n % 4]} {n}"]),
+    ],
+)
+@pytest.mark.parametrize("count", [6, 40])
+def test_ordinary_headers_are_not_data(read, header, row, count):
+    rows = [list(map(str, row(number))) for number in range(count)]
+    assert read(table([header, *rows])) == [dict(zip(header, each, strict=True)) for each in rows]
+    assert [list(each.values()) for each in read(table(rows))] == rows
+
+
+def test_the_header_setting_settles_what_no_rule_can(read):
+    assert read("Went wrong\nLate\nCold\n", hints=Hints(header=True)) == [
+        {"Went wrong": "Late"},
+        {"Went wrong": "Cold"},
+    ]
+    assert read("text,label\nLate,a\n", hints=Hints(header=False))[0] == {"column_1": "text", "column_2": "label"}
+
+
+def test_a_row_that_holds_one_of_the_models_labels_is_data(read):
+    assert (
+        len(read("Gold at last,Rare\n" + "".join(f"Story {n},a\n" for n in range(9)), hints=Hints(classes=["Rare"])))
+        == 10
+    )
+
+
+def test_apostrophes_stay_text(read):
+    texts = ["'We will win'", "'Tis the season", "It's the fans'", "Oil rises", "Rock 'n' roll"]
+    assert [row["text"] for row in read(table([["text", "label"], *([text, "a"] for text in texts)]))] == texts
+
+
 def test_expected_names_settle_an_unclear_header(read):
     assert read("What went wrong\nLate\nCold\n", hints=Hints(["what went wrong"]))[0] == {"What went wrong": "Late"}
 
@@ -269,7 +315,7 @@ def test_worksheet_numbers_read_as_they_show(read):
         ("cut.csv.gz", gzip.compress(table().encode())[:-20], "damaged"),
         ("cut.parquet", parquet(RECORDS)[:-20], "damaged"),
         ("cut.xlsx", workbook(a=ROWS)[:-40], "damaged"),
-        ("two.zip", zipped(a="text\n", b="text\n"), "Unpack it"),
+        ("weka.arff", "% News\n@RELATION news\n@attribute text string\n@data\n'Oil rises'\n", "ARFF.*@data"),
         ("noise.csv", bytes(index * 7919 % 251 for index in range(3001)), "not text"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",

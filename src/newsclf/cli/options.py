@@ -19,7 +19,9 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a
 Text = Annotated[
     list[str] | None, typer.Option("--text", metavar="COL", help="The text column. Repeat to join several.")
 ]
-Label = Annotated[str | None, typer.Option("--label", metavar="COL", help="The label column.")]
+Label = Annotated[
+    list[str] | None, typer.Option("--label", metavar="COL", help="The label column. Repeat for columns of 0 and 1.")
+]
 Test = Annotated[str | None, typer.Option("--test", metavar="DATA", help="Test data, scored once at the end.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Results = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")]

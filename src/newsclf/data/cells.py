@@ -31,6 +31,22 @@ def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
 
 
+def without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """polars hands over its strings as views, which most of Arrow's functions do not take."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(kind.index_type, plain(kind.value_type), kind.ordered)
+        if pa.types.is_struct(kind):
+            return pa.struct(field.with_type(plain(field.type)) for field in kind)
+        if is_list(kind) and plain(kind.value_type) != kind.value_type:
+            return pa.large_list(plain(kind.value_type))
+        return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
+
+    schema = pa.schema([field.with_type(plain(field.type)) for field in batch.schema], batch.schema.metadata)
+    return batch if schema == batch.schema else batch.cast(schema)
+
+
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as strings without nulls: a missing cell is empty, and a nested one is its JSON."""
     try:

@@ -33,7 +33,7 @@ def without_textless_classes(rows: Split, name: str, text_columns: Sequence[str]
     return kept
 
 
-def check_trainable(rows: Split, name: str, label_column: str) -> None:
+def check_trainable(rows: Split, name: str, label_column: str | list[str]) -> None:
     counts = rows.labels.counts()
     if len(counts) < 2:
         found = f"only one class, {listing(counts)}," if counts else "no class"

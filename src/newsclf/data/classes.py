@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from newsclf.console import note
-from newsclf.data.labels import Labels, check_class_count, commonest_spellings, label_key, natural_order
+from newsclf.data import limits
+from newsclf.data.guessing.names import label_key
+from newsclf.data.labels import Labels, commonest_spellings, natural_order
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 from newsclf.recipe.sections import DataSpec
 
 
-def name_classes(labels: Labels, spec: DataSpec, column: str) -> tuple[list[str], dict[str, str]]:
+def name_classes(labels: Labels, spec: DataSpec, column: str | list[str]) -> tuple[list[str], dict[str, str]]:
     """The class names in order, and the aliases by which the data knows them."""
     counts = labels.counts()
     spellings = set(commonest_spellings(counts).values())
-    check_class_count(len(spellings), column)
+    limits.check_classes(len(spellings), column)
     found = list(
         dict.fromkeys([*(name for name in labels.declared.values() if name in spellings), *natural_order(spellings)])
     )
@@ -58,7 +60,7 @@ def match_held_out(labels: Labels, schema: Schema, name: str) -> dict[str, str]:
             f"The labels in {name} are {listing(natural_order(counts))}, but the classes are "
             f"{listing(schema.labels)}{numbers}. Use the same labels, or name another column with --label."
         )
-    check_class_count(len(unseen), schema.label_column)
+    limits.check_classes(len(unseen), schema.label_column)
     if (
         labels.multi_label
         and not schema.multi_label

@@ -11,9 +11,10 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data import checks, classes, spill
 from newsclf.data.guessing.columns import find_label_column, find_text_columns, join_text
+from newsclf.data.guessing.exports import read_export
 from newsclf.data.labels import read_labels
 from newsclf.data.reading import Batches, Source, open_source
-from newsclf.data.schema import Hints, Schema
+from newsclf.data.schema import Hints, Schema, as_names
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
@@ -30,7 +31,7 @@ def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Sp
     """The rows to train on, and the held-out splits that the user brought. `data` replaces `spec.source`."""
     if data is None and spec.source is None:
         raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
-    hints = Hints([*(spec.text or ()), *filter(None, [spec.label])])
+    hints = Hints([*as_names(spec.text), *as_names(spec.label)], spec.header, spec.pattern, labelled=True)
     source = open_source(spec.source if data is None else data, subset=spec.subset, hints=hints)
     train, schema = _read_train(source, spec)
     given = _read_held_out(source, spec, schema)
@@ -43,11 +44,11 @@ def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Sp
 
 
 def load_labelled(
-    source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | None = None
+    source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | Sequence[str] | None = None
 ) -> datasets.Dataset:
     """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
-    opened = open_source(source, hints=replace(schema, label_column=label or schema.label_column).hints(text))
+    opened = open_source(source, hints=replace(schema, label_column=as_names(label) or schema.label_column).hints(text))
     rows = _read_like(opened.held_out(), opened.name, schema, text, label)
     checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
     return rows.to_dataset(schema.labels, schema.multi_label)
@@ -59,10 +60,10 @@ def _read_train(source: Source, spec: DataSpec) -> tuple[Split, Schema]:
     rows, text_columns, label_column = read_rows(source.splits["train"], source.name, text=spec.text, label=spec.label)
     rows = checks.without_textless_classes(rows, source.name, text_columns)
     names, aliases = classes.name_classes(rows.labels, spec, label_column)
-    schema = Schema(names, rows.labels.multi_label, text_columns, label_column, aliases)
+    schema = Schema(names, rows.labels.multi_label, text_columns, label_column, aliases, spec.pattern)
     note(
         f"Read {counted(len(rows), 'row')}: the text from {listing(text_columns)}, "
-        f"{'several labels each' if schema.multi_label else 'the label'} from {label_column!r}."
+        f"{'several labels each' if schema.multi_label else 'the label'} from {listing(as_names(label_column))}."
     )
     return rows.relabelled(classes.match_classes(rows.labels.counts(), schema)), schema
 
@@ -83,7 +84,9 @@ def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, 
     return given
 
 
-def _read_like(batches: Batches, name: str, schema: Schema, text: Sequence[str] | None, label: str | None) -> Split:
+def _read_like(
+    batches: Batches, name: str, schema: Schema, text: Sequence[str] | None, label: str | Sequence[str] | None
+) -> Split:
     rows, _, label_column = read_rows(batches, name, text=text, label=label, like=schema)
     if label is None and label_column != schema.label_column:
         note(f"Taking the labels of {name} from {label_column!r}.")
@@ -95,11 +98,12 @@ def read_rows(
     name: str,
     *,
     text: Sequence[str] | None,
-    label: str | None,
+    label: str | Sequence[str] | None,
     like: Schema | None = None,
-) -> tuple[Split, list[str], str]:
+) -> tuple[Split, list[str], str | list[str]]:
     """The rows that have a label, and the text and label columns: those given, else those of `like`, else found."""
-    table = _collect(batches, name)
+    known = like.hints().classes if like else ()
+    table = read_export(_collect(batches, name), known)
     sample = _sample(table)
     try:
         label_column = find_label_column(sample, given=label, remembered=like.label_column if like else None, text=text)
@@ -109,9 +113,9 @@ def read_rows(
         text_columns = find_text_columns(
             sample, given=text, remembered=like.text_columns if like else None, label=label_column
         )
-        if label_column in text_columns:
-            raise NewsclfError(f"The column {label_column!r} cannot be both the text and the label.")
-        labels = read_labels(table, label_column, multi_label=like.multi_label if like else None)
+        if both := set(as_names(label_column)).intersection(text_columns):
+            raise NewsclfError(f"The column {min(both)!r} cannot be both the text and the label.")
+        labels = read_labels(table, label_column, multi_label=like.multi_label if like else None, classes=set(known))
         texts = spill.join_texts(join_text(batch, text_columns) for batch in table.to_batches())
     except NewsclfError as error:
         raise NewsclfError(f"In {name}: {error}") from None

@@ -31,6 +31,14 @@ def check_row(size: int, where: str) -> None:
         )
 
 
+def check_classes(count: int, column: str | list[str]) -> None:
+    if count > MAX_CLASSES:
+        raise NewsclfError(
+            f"The column {column!r} has more than {MAX_CLASSES:,} classes, which is the limit. "
+            "If it is not the label column, name that with --label."
+        )
+
+
 def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise NewsclfError(f"It has {count:,} columns; the limit is {MAX_COLUMNS:,}. Put one record on each row.")

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from newsclf import downloads
 from newsclf.console import note
-from newsclf.data.cells import string_batch
+from newsclf.data.cells import string_batch, without_views
 from newsclf.data.formats import files, folders, hub, streams
+from newsclf.data.guessing.names import split_named
 from newsclf.data.schema import NO_HINTS, Hints
 from newsclf.errors import NewsclfError, suggest
 from newsclf.messages import listing
@@ -66,10 +67,33 @@ def open_source(source: Any, *, subset: str | None = None, hints: Hints = NO_HIN
         batches = {split: folders.read_paths(paths, hints) for split, paths in splits.items()}
         return Source(name, batches, paths=splits)
     if name and os.path.exists(path):  # noqa: PTH110
-        return Source(name, {"train": files.read_file(str(path), hints)}, paths={"train": [path]})
+        return _open_file(name, path, hints)
     if isinstance(source, str) and _could_be_on_hub(name):
         return Source(name, _object_splits(hub.load_from_hub(name, subset)), hub_id=name)
     raise NewsclfError(f"There is no file or folder '{name}'. {_nearby(path)}")
+
+
+def _open_file(name: str, path: Path, hints: Hints) -> Source:
+    """Only a regular file is looked into for splits, since a pipe can be read just once."""
+    with files.naming_errors(name):
+        unzipped = streams.unzip_folder(path) if path.is_file() else None
+    if unzipped:
+        root = unzipped.folder
+        while len(inside := list(root.iterdir())) == 1 and not split_named(inside[0].name):
+            root = inside[0]
+        splits = folders.find_splits(root)
+        return Source(name, {split: _read_unzipped(unzipped, paths, hints) for split, paths in splits.items()})
+    if path.is_file() and (parts := files.json_splits(path)):
+        return Source(name, {split: parts[key] for split, key in _split_keys(parts).items()})
+    return Source(name, {"train": files.read_file(str(path), hints)}, paths={"train": [path]})
+
+
+def _read_unzipped(unzipped: streams.Unzipped, paths: list[Path], hints: Hints) -> Batches:
+    """Each split holds on to `unzipped`, so that its files stay until the last is read."""
+    try:
+        yield from folders.read_paths(paths, hints)
+    except NewsclfError as error:
+        raise NewsclfError(str(error).replace(f"{unzipped.folder.parent}{os.sep}", "")) from None
 
 
 def _could_be_on_hub(name: str) -> bool:
@@ -88,17 +112,24 @@ def _nearby(path: Path) -> str:
 
 
 def _object_splits(data: Any) -> dict[str, Batches]:
-    if not isinstance(data, Mapping) or all(isinstance(value, list | tuple) for value in data.values()):
-        return {"train": _object_batches(data)}
-    if len(data) == 1:
-        return {"train": _object_batches(*data.values())}
+    is_table = not isinstance(data, Mapping) or (
+        all(isinstance(value, list | tuple) for value in data.values()) and "train" not in data
+    )
+    if is_table or len(data) == 1:
+        tables = {"train": data if is_table else next(iter(data.values()))}
+    else:
+        tables = {split: data[key] for split, key in _split_keys(data).items()}
+    return {split: map(without_views, _object_batches(table)) for split, table in tables.items()}
+
+
+def _split_keys(tables: Mapping[str, Any]) -> dict[str, str]:
     # Of `test` and `test_hard`, the plain name wins.
-    names = {split: name for name in sorted(data, key=len, reverse=True) if (split := folders.split_named(name))}
-    if not names:
-        raise NewsclfError(f"The splits are called {listing(data)}. Call one of them 'train'.")
-    if others := [name for name in data if name not in names.values()]:
+    keys = {split: key for key in sorted(tables, key=len, reverse=True) if (split := split_named(key))}
+    if not keys:
+        raise NewsclfError(f"The splits are called {listing(tables)}. Call one of them 'train'.")
+    if others := [key for key in tables if key not in keys.values()]:
         note(f"Not reading the split {listing(others)}.")
-    return {split: _object_batches(data[name]) for split, name in names.items()}
+    return keys
 
 
 def _object_batches(data: Any) -> Batches:

@@ -25,6 +25,7 @@ PATH_KEYS = (
 # Values that are names, where YAML's reading of `no`, `001` or `a: b` would be wrong.
 VERBATIM_KEYS = {"data.source", "data.test", "data.subset", "data.text", "data.label", "data.classes", "data.names"}
 VERBATIM_KEYS |= {
+    "data.pattern",
     "data.unlabelled",
     "embeddings.source",
     "training.teacher",
@@ -59,9 +60,9 @@ def load_settings(source: str | os.PathLike | None, overrides: Overrides = (), p
     return merge(settings, changes)
 
 
-def with_columns(settings: Settings, text: Any, label: str | None, test: str | os.PathLike | None) -> Settings:
+def with_columns(settings: Settings, text: Any, label: Any, test: str | os.PathLike | None) -> Settings:
     """The settings, with whichever of --text, --label and --test were given."""
-    data = {"text": text or None, "label": label, "test": test and os.fspath(test)}
+    data = {"text": text or None, "label": label or None, "test": test and os.fspath(test)}
     return merge(settings, {"data": {key: value for key, value in data.items() if value is not None}})
 
 

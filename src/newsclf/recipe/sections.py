@@ -36,7 +36,9 @@ class DataSpec(Section):
     source: str | None = None  # None when the data is given as an object
     subset: str | None = None  # a Hub dataset's configuration
     text: Names | None = None
-    label: str | None = None
+    label: str | list[str] | None = None  # several: a column of 0 and 1 for each class
+    header: bool | None = None  # whether a table's first row names its columns. None: by its content
+    pattern: Annotated[str, Field(pattern=r"\btext\b")] | None = None  # how a line divides, such as text@label
     test: str | None = None
     unlabelled: str | None = None  # more text, for the teacher to label
     test_share: Share = 0  # held out from train when the source has no test split

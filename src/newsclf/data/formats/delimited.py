@@ -4,8 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +29,10 @@ SAMPLE_BYTES = 500_000
 MIN_EVEN_ROWS = 5
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     separator: str
     spaced: bool = False  # a space follows each separator
+    quote: str = '"'
 
 
 class Records:
@@ -43,11 +43,11 @@ class Records:
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_ROW_BYTES))
-        lines, separator = self.lines, self.dialect.separator
+        lines, (separator, spaced, quote) = self.lines, self.dialect
         while self.done < len(lines):
             base = self.done
             ahead = (lines[index] for index in range(base, len(lines)))
-            reader = csv.reader(ahead, delimiter=separator, skipinitialspace=self.dialect.spaced, strict=True)
+            reader = csv.reader(ahead, delimiter=separator, quotechar=quote, skipinitialspace=spaced, strict=True)
             try:
                 for row in reader:
                     start, end = self.done, base + reader.line_num
@@ -69,10 +69,10 @@ class Records:
 
     def _split_loosely(self, line: str) -> Row:
         """A line whose quotes do not pair up. Only those around a whole cell count; the others are text."""
-        separator = re.escape(self.dialect.separator)
-        cell = rf'{separator}(?:"(.{{0,100000}}?)"(?={separator}|$)|([^{separator}]*))'
+        separator, quote = re.escape(self.dialect.separator), self.dialect.quote
+        cell = rf"{separator}(?:{quote}(.{{0,100000}}?){quote}(?={separator}|$)|([^{separator}]*))"
         found = re.findall(cell, self.dialect.separator + line.rstrip("\r\n"))
-        return [quoted.replace('""', '"') or bare for quoted, bare in found]
+        return [quoted.replace(2 * quote, quote) or bare for quoted, bare in found]
 
 
 def split_lines(block: bytes) -> list[str]:
@@ -89,38 +89,47 @@ def _sample(block: bytes, dialect: Dialect) -> list[tuple[int, Row]]:
 
 def find_dialect(block: bytes, suffix: str, hints: Hints) -> Dialect | None:
     """How the first block divides into columns, or None if it is plain lines of text."""
-    declared = suffix in TABLE_SUFFIXES
-    best, best_score = None, (0, 0.0, 0)
-    for separator in SEPARATORS:
-        if separator.encode() not in block:
-            continue
-        rows = [row for _, row in _sample(block, Dialect(separator))]
-        header = headers.named_header(rows, hints)
-        first = rows[header] if header is not None else next((row for row in rows if len(row) > 1), [])
-        if len(first) < 2:
-            continue
-        spaced = all(cell.startswith(" ") for cell in first[1:] if cell)
-        if spaced:
-            rows = [row for _, row in _sample(block, Dialect(separator, spaced))]
-        widths = Counter(len(row) for row in rows[header:] if len(row) > 1)
-        evenness = max(widths.values(), default=0) / len(rows[header:])
-        known = 0 if header is None else count_known(first, hints.columns)
-        if not declared and known < 2 and (spaced or evenness < 0.5):
-            continue  # sentences with commas in them
-        if known < 2 and count_known([separator.join(rows[0])], hints.columns):
-            continue  # one column, under its name
-        if declared:
-            fits = evenness > (0.9 if spaced else 0.5)
-        else:
-            fits = evenness >= 0.95 and (separator == "\t" or len(rows) >= MIN_EVEN_ROWS)
-        # The wrong separator leaves the quotes around cells unread.
-        score = (known, evenness, -sum(cell.count('"') for row in rows for cell in row))
-        if (known or fits) and score > best_score:
-            best, best_score = Dialect(separator, spaced), score
-    if best is not None:
-        return best
+    declared = suffix in TABLE_SUFFIXES or bool(hints.header)
+    fitting = [
+        found
+        for separator, quote in product(SEPARATORS, "\"'")
+        if separator.encode() in block and (found := _fit(block, Dialect(separator, quote=quote), declared, hints))
+    ]
+    if fitting:
+        return max(fitting, key=lambda found: found[0])[1]
     first_line = re.split(rb"[\r\n]", block, maxsplit=1)[0].decode().strip('" ')
     return Dialect(ONE_COLUMN) if declared or first_line in ("text", "Text", *hints.columns) else None
+
+
+def _fit(block: bytes, dialect: Dialect, declared: bool, hints: Hints) -> tuple[tuple, Dialect] | None:
+    """A score for how well the dialect fits, if it does, and the dialect with `spaced` settled."""
+    separator, single_quoted = dialect.separator, 0
+    if dialect.quote == "'":  # only where it wraps whole cells; elsewhere it is an apostrophe
+        cell = re.compile(rb"(?:^|%b)'.*'(?:%b|$)" % ((re.escape(separator).encode(),) * 2))
+        lines = block[:SAMPLE_BYTES].splitlines()[: headers.SAMPLE_ROWS]
+        if not (single_quoted := sum(1 for line in lines if cell.search(line[:10_000]))):
+            return None
+    rows = [row for _, row in _sample(block, dialect)]
+    header = headers.named_header(rows, hints)
+    first = rows[header] if header is not None else next((row for row in rows if len(row) > 1), [])
+    if len(first) < 2:
+        return None
+    if all(cell.startswith(" ") for cell in first[1:] if cell):
+        dialect = dialect._replace(spaced=True)
+        rows = [row for _, row in _sample(block, dialect)]
+    widths = Counter(len(row) for row in rows[header:] if len(row) > 1)
+    evenness = max(widths.values(), default=0) / len(rows[header:])
+    known = 0 if header is None else count_known(first, hints.columns)
+    if not declared and known < 2 and (dialect.spaced or evenness < 0.5):
+        return None  # sentences with commas in them
+    if known < 2 and count_known([separator.join(rows[0])], hints.columns):
+        return None  # one column, under its name
+    if declared:
+        fits = evenness > (0.9 if dialect.spaced else 0.5)
+    else:
+        fits = evenness >= 0.95 and (separator == "\t" or len(rows) >= MIN_EVEN_ROWS)
+    unread_quotes = sum(cell.count('"') for row in rows for cell in row)  # as the wrong separator leaves them
+    return ((known, evenness, -unread_quotes, 2 * single_quoted > len(rows)), dialect) if known or fits else None
 
 
 def read_delimited(first: bytes, blocks: Iterable[bytes], dialect: Dialect, hints: Hints) -> Iterator[pa.RecordBatch]:
@@ -175,7 +184,7 @@ class _Table:
 
     def _read_regular(self, block: bytes) -> pa.RecordBatch | None:
         """The block, if each of its lines is one full row of data."""
-        if self.dialect.spaced or not self.well_quoted.fullmatch(block):
+        if self.dialect.spaced or self.dialect.quote != '"' or not self.well_quoted.fullmatch(block):
             return None
         try:
             table = pyarrow.csv.read_csv(

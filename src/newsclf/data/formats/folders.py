@@ -1,41 +1,30 @@
-"""Folders: of splits, of one folder per class, of documents, or of the parts of one table."""
+"""Folders: of splits, of a folder or a file for each class, of documents, or of the parts of one table."""
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from newsclf.console import note
 from newsclf.data import limits
-from newsclf.data.cells import string_batch
+from newsclf.data.cells import as_text, is_blank, string_array, string_batch
 from newsclf.data.formats import streams
 from newsclf.data.formats.files import DATA_SUFFIXES, read_file
-from newsclf.data.schema import Hints
+from newsclf.data.guessing.names import SPLIT_WORDS, label_key, split_named
+from newsclf.data.schema import FILE_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
 
-SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
-}
 LINES_SUFFIXES = (".txt", "", *(f".{word}" for word in SPLIT_WORDS))  # fastText's habit: cooking.train
-NOT_DATA = re.compile(
-    r"[.~].*|__MACOSX|(readme|license|licence)(\..*)?|thumbs\.db|desktop\.ini|dataset_infos?\.json", re.I
-)
 DOCUMENT_SUFFIX = re.compile(r"(\.(txt|text|md|html?|eml|xml|rst|\d+))?")
-
-
-def split_named(name: str) -> str | None:
-    """The split that a name such as `news_train-0001.csv` stands for."""
-    splits = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in SPLIT_WORDS}
-    return min(splits) if splits in ({"train"}, {"validation"}, {"test"}, {"train", "validation"}) else None
+FILE_COLUMN = pa.field("file", pa.string(), metadata={FILE_KEY: ""})
 
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if not NOT_DATA.fullmatch(path.name))
+        return sorted(path for path in folder.iterdir() if not streams.NOT_DATA.fullmatch(path.name))
     except OSError as error:
         raise NewsclfError(f"The folder {folder} cannot be read: {error.strerror}.") from None
 
@@ -86,10 +75,47 @@ def read_paths(paths: Sequence[Path], hints: Hints, schema: pa.Schema | None = N
     """Files and folders as one table, with the `schema` given or else that of the first."""
     if len(paths) > 1:
         note(f"Reading {listing((path.name for path in paths), 4)} as one table.")
+    by_name = (
+        _named_as_classes(paths, hints)
+        if schema is None
+        else any(FILE_KEY in (field.metadata or {}) for field in schema)
+    )
     for path in paths:
         for batch in _read_folder(path, hints) if path.is_dir() else read_file(str(path), hints):
+            batch = _with_file_name(batch, path) if by_name else batch
             schema = batch.schema if schema is None else schema
             yield batch if batch.schema == schema else _conform(batch, schema, path)
+
+
+def _class_named(path: Path) -> str:
+    """`pos` for `pos.txt`, `train_pos.csv.gz` and `reviews.pos`."""
+    path = path.with_suffix("") if path.suffix.lower() in streams.PACKED_SUFFIXES else path
+    name = path.stem if path.suffix.lower() in (*DATA_SUFFIXES, *LINES_SUFFIXES) else path.suffix[1:]
+    words = "|".join(SPLIT_WORDS)
+    return re.sub(rf"^({words})[ ._-]+|[ ._-]+({words})$", "", name, flags=re.IGNORECASE)
+
+
+def _named_as_classes(paths: Sequence[Path], hints: Hints) -> bool:
+    """Whether files' names differ in more than a number, as those of the parts of one table do not."""
+    names = {re.sub(r"[0-9a-f]{8,}|\d+", "", _class_named(path)) for path in paths}
+    asked = FILE_COLUMN.name in hints.columns and len(paths) > 1
+    return (asked or len(names) > 1) and all(map(Path.is_file, paths))
+
+
+def _with_file_name(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
+    if batch.num_columns == 1:  # blank lines only set the texts apart
+        batch = batch.filter(pc.invert(is_blank(as_text(batch.column(0)))))
+    if FILE_COLUMN.name in batch.schema.names:
+        return batch
+    return batch.append_column(FILE_COLUMN, string_array([_class_named(path)] * len(batch)))
+
+
+def _are_class_files(paths: Sequence[Path], hints: Hints) -> bool:
+    """Text files are a document each, unless they are named after a model's classes, or labels are wanted."""
+    if hints.classes:
+        classes = set(map(label_key, hints.classes))
+        return len(paths) > 1 and 2 * sum(label_key(_class_named(path)) in classes for path in paths) > len(paths)
+    return hints.labelled and _named_as_classes(paths, hints)
 
 
 def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordBatch:
@@ -107,7 +133,7 @@ def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordB
 def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
     entries = _entries(folder)
     classes = {path: sorted(_files_under(path)) for path in entries if path.is_dir()}
-    documents = [(file, path.name) for path, files in classes.items() for file in files if _is_document(file)]
+    documents = [(file, path.name) for path, inside in classes.items() for file in inside if _is_document(file)]
     tables = list(filter(_is_table, entries))
     if len(documents) > len(tables) and (not tables or len(classes) > 1):
         if others := sum(map(len, classes.values())) - len(documents):
@@ -115,10 +141,12 @@ def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
         return _read_documents(folder, documents)
     if tables:
         return read_paths(tables, hints)
+    if _are_class_files(files := list(filter(Path.is_file, entries)), hints):
+        return read_paths(files, hints)
     if documents := [(path, "") for path in entries if _is_document(path)]:
         return (batch.drop_columns("label") for batch in _read_documents(folder, documents))
     raise NewsclfError(
-        f"The folder {folder} holds no data. Expected files such as train.csv, or a folder of .txt files per class."
+        f"The folder {folder} holds no data. Expected files such as train.csv, or a file or folder for each class."
     )
 
 

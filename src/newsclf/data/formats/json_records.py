@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from newsclf.data import limits
+from newsclf.data.formats import streams
+from newsclf.data.guessing.names import count_known, positional_name, split_named
 from newsclf.data.schema import PARTIAL_KEY
 from newsclf.errors import NewsclfError
 
@@ -17,6 +19,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 BATCH_ROWS = 8192
 # Texts cut in the middle of an emoji end in half a surrogate pair, which JSON allows and UTF-8 does not.
 ESCAPE = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+RECORDS = re.compile(rb"\s*\[\s*\{|\s*\{.*\}\s*[\r\n]\{")  # a list of objects, or one on each line
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -37,6 +40,29 @@ def read_json(blocks: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
                 yield batch.replace_schema_metadata(metadata)
         except (duckdb.Error, OSError) as error:
             raise NewsclfError(f"{_reason(error)}. Expected JSON objects, one on each line or in a list.") from None
+
+
+def split_parts(stream: streams.Stream) -> dict[str, Any]:
+    """The lists and objects in a document that is one object with a key for each split."""
+    blocks = streams.text_blocks(stream)
+    content = bytearray(next(blocks, b""))
+    keys = re.findall(rb'"([\w -]{1,40})"\s*:\s*[\[{]', content[:100_000])
+    if RECORDS.match(content[:100_000]) or not any(split_named(key.decode()) for key in keys):
+        return {}
+    for block in blocks:
+        content += block
+        if len(content) > limits.MAX_DOCUMENT_BYTES:
+            return {}
+    try:
+        parts = {key: part for key, part in json.loads(content).items() if isinstance(part, list | dict)}
+    except (ValueError, RecursionError, AttributeError):
+        return {}
+    return parts if "train" in map(split_named, parts) and not count_known(parts, ()) else {}
+
+
+def read_part(part: Any) -> Iterator[pa.RecordBatch]:
+    for batch in read_json([json.dumps(part).encode()]) if part else ():
+        yield batch.replace_schema_metadata({PARTIAL_KEY: "other splits"})
 
 
 def _query(database: Any, path: Path) -> Any:
@@ -76,7 +102,7 @@ def _unwrap(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         head = file.read(100_000)
-    if re.match(rb"\s*\[\s*\{", head) or re.match(rb"\s*\{.*\}\s*[\r\n]\{", head):  # already records
+    if RECORDS.match(head):
         return False
     try:
         records = _records(json.loads(path.read_bytes()))
@@ -90,6 +116,10 @@ def _unwrap(path: Path) -> bool:
 def _records(document: Any) -> list[Any]:
     if not isinstance(document, dict):
         items = document if isinstance(document, list) else [document]
+        if items and all(isinstance(item, list) for item in items):  # [[text, label], ...]
+            has_header = count_known(map(str, items[0]), ()) > 1
+            names = items.pop(0) if has_header else list(map(positional_name, range(max(map(len, items)))))
+            return [dict(zip(map(str, names), item, strict=False)) for item in items]
         return [{"text": item} if isinstance(item, str) else item for item in items]
     values = list(document.values())
     if all(isinstance(value, dict) for value in values):  # pandas writes {column: {row: cell}}, or the reverse

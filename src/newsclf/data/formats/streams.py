@@ -4,8 +4,11 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
+import shutil
 import sys
 import tempfile
+import weakref
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,13 +24,15 @@ from newsclf.errors import NewsclfError
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 22
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+UNPACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+}
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-# What people's files are saved in. Rarer candidates would win on some short files.
-ENCODINGS = [
-    *("utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1", "cp1252", "cp1250", "cp1251"),
-    *("cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8_r", "gb18030", "big5", "cp932", "euc_jp", "cp949"),
-]
+NOT_DATA = re.compile(
+    r"[.~].*|__MACOSX|(readme|license|licence)(\..*)?|thumbs\.db|desktop\.ini|dataset_infos?\.json", re.I
+)
 
 
 @dataclass
@@ -35,6 +40,7 @@ class Stream:
     file: IO[bytes]
     head: bytes  # the first few bytes, still unread
     packed_size: int | None = None  # None unless `file` unpacks as it is read
+    member: str | None = None  # its name inside a zip file
 
     def chunks(self) -> Iterator[bytes]:
         size = 0
@@ -84,15 +90,44 @@ def _unpack(stream: Stream, stack: ExitStack) -> Stream:
         inner = stack.enter_context(unpacker(stream.file))
         return Stream(inner, inner.peek(8), size)
     archive = stack.enter_context(zipfile.ZipFile(stream.file))
-    limits.check_expansion(size, sum(member.file_size for member in archive.infolist()))
-    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-    if "[Content_Types].xml" in names or "mimetype" in names:  # a workbook is a zip file too
+    names = _members(archive, size)
+    if names is None:
         stream.file.seek(0)
         return stream
-    if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
-        raise NewsclfError("A zip file must hold one file, with no password. Unpack it and name the folder.")
+    if len(names) != 1:
+        raise NewsclfError(f"Expected one data file in this zip file, but found {len(names)}. Unpack it first.")
     member: Any = stack.enter_context(archive.open(names[0]))
-    return Stream(member, member.peek(8), size)
+    return Stream(member, member.peek(8), size, names[0])
+
+
+def _members(archive: zipfile.ZipFile, size: int) -> list[str] | None:
+    """The names of its data files, or None if it is a workbook, which is a zip file too."""
+    limits.check_expansion(size, sum(member.file_size for member in archive.infolist()))
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise NewsclfError("It has a password. Unpack it, and name the file or folder.")
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        return None
+    return [name for name in names if not any(map(NOT_DATA.fullmatch, PurePath(name).parts))]
+
+
+class Unzipped:
+    """A zip file's members in a temporary folder, which is deleted with this object."""
+
+    def __init__(self, archive: zipfile.ZipFile, names: list[str], called: str) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="newsclf-"), called)
+        weakref.finalize(self, shutil.rmtree, self.folder.parent, ignore_errors=True)
+        archive.extractall(self.folder, names)
+
+
+def unzip_folder(path: Path) -> Unzipped | None:
+    """A zip file of several data files, unpacked. Any other file is left to `open_stream`."""
+    with path.open("rb") as file:
+        if file.read(len(ZIP)) != ZIP:
+            return None
+        with zipfile.ZipFile(file) as archive:
+            names = _members(archive, path.stat().st_size) or []
+            return Unzipped(archive, names, path.name) if len(names) > 1 else None
 
 
 def _probe(file: IO[bytes], unpacker: Any) -> None:
@@ -144,14 +179,7 @@ def detect_encoding(sample: bytes) -> str:
     damaged = as_utf8.count("\ufffd")
     if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 4 * damaged > 0:
         return "utf_8_sig"  # with a few stray bytes, which decoding names; any code page would garble the rest
-    encoding = chardet.detect(
-        sample,
-        max_bytes=len(sample) + 1,
-        include_encodings=ENCODINGS,
-        prefer_superset=True,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
+    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, prefer_superset=True, compat_names=False)["encoding"]
     if encoding is None:
         raise NewsclfError("It is not text in one known encoding, nor Excel or Parquet. Save it as UTF-8 CSV.")
     return encoding

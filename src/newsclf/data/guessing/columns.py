@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import as_text, is_list, is_text, string_scalar
-from newsclf.data.guessing.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, name_key
+from newsclf.data.guessing.names import FLAGS, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, name_key
+from newsclf.data.schema import ANSWERS_KEY, FILE_KEY, as_names
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
@@ -20,6 +21,8 @@ SAMPLE_ROWS = 1000
 PROSE = re.compile(r"[^\W\d_]{2}\S*\s+\S*[^\W\d_]{2}|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{4}")
 DATE = re.compile(r"(\w+,? ){0,3}\d.*\d\d:\d\d[\w :+-]{0,15}")
 MIN_PROSE_BYTES = 16
+PREDICTED = re.compile(r"(previous )*predicted (label|score)( \d+)?")  # the columns that `predict` adds
+UNNAMED = re.compile(r"column_\d+|Unnamed: \d+")
 
 
 @dataclass
@@ -27,14 +30,20 @@ class _Profile:
     """What a sample of a column's filled cells looks like."""
 
     count: int
-    distinct: int
+    values: set[str]
     size: float  # mean bytes
     has_letters: bool
     is_prose: bool
 
     @property
     def repeats(self) -> bool:
-        return self.distinct < self.count and self.distinct <= 0.75 * self.count
+        return len(self.values) <= 0.75 * self.count and self.count > 0
+
+    @property
+    def is_flag(self) -> bool:
+        """0 and 1, or the like."""
+        values = {value.lower() for value in self.values}
+        return bool(values) and values <= FLAGS.keys()
 
 
 def _profile(batch: pa.RecordBatch, name: str) -> _Profile:
@@ -48,7 +57,7 @@ def _profile(batch: pa.RecordBatch, name: str) -> _Profile:
     prose = sum(1 for cell in worded if PROSE.search(cell) and not DATE.fullmatch(cell))
     return _Profile(
         len(cells),
-        len(set(cells)),
+        set(cells),
         size,
         2 * len(worded) > len(cells),
         2 * prose > len(cells) and size >= MIN_PROSE_BYTES,
@@ -75,13 +84,13 @@ def find_text_columns(
     *,
     given: Sequence[str] | None = None,
     remembered: Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
 ) -> list[str]:
     """The columns `given`, else those `remembered` from training, else the ones that look like text."""
     names = batch.schema.names
     if given:
         return [_require(name, names, "text") for name in given]
-    others = [name for name in names if name != label]
+    others = [name for name in names if name not in as_names(label)]
     kept = [found for name in remembered or () if (found := match_column(name, others))]
     # A position in one file with no header holds for another only if there is text at it.
     by_position = (_profile(batch, name) for name in kept if is_positional(name))
@@ -96,6 +105,7 @@ def find_text_columns(
 def _guess_text_columns(batch: pa.RecordBatch, names: list[str], kept: list[str]) -> list[str]:
     if text := match_column("text", names):
         return [text]
+    names = [name for name in _without_spills(batch, names) if name not in _marked(batch, FILE_KEY)]
     if len(names) == 1:
         return names
     profiles = {name: _profile(batch, name) for name in names if name_key(name) not in LABEL_NAMES}
@@ -125,6 +135,17 @@ def _guess_text_columns(batch: pa.RecordBatch, names: list[str], kept: list[str]
     )
 
 
+def _without_spills(batch: pa.RecordBatch, names: list[str]) -> list[str]:
+    """Without the unnamed, mostly empty columns on the right, which hold the ends of texts that had commas."""
+    spare = [name for name in batch.schema.names[2:] if UNNAMED.fullmatch(name)]
+    rows = min(len(batch), SAMPLE_ROWS)
+    return [name for name in names if name not in spare or 2 * _profile(batch, name).count >= rows]
+
+
+def _marked(batch: pa.RecordBatch, key: bytes) -> list[str]:
+    return [field.name for field in batch.schema if key in (field.metadata or {})]
+
+
 def class_names(schema: pa.Schema, column: str) -> list[str] | None:
     """The names behind a column's integers, if `datasets` wrote it as a `ClassLabel` or a list of them."""
     try:
@@ -136,43 +157,74 @@ def class_names(schema: pa.Schema, column: str) -> list[str] | None:
 
 
 def find_label_column(
-    batch: pa.RecordBatch, *, given: str | None = None, remembered: str | None = None, text: Sequence[str] | None = None
-) -> str:
-    """Never a guess between two candidates. `text` are the text columns, if the user named them."""
+    batch: pa.RecordBatch,
+    *,
+    given: str | Sequence[str] | None = None,
+    remembered: str | Sequence[str] | None = None,
+    text: Sequence[str] | None = None,
+) -> str | list[str]:
+    """One column, or several of 0 and 1; never a guess between two. `text` are the text columns, if the user said."""
     names = batch.schema.names
-    if given:
-        return _require(given, names, "label")
     taken = find_text_columns(batch, given=text) if text else []
     others = [name for name in names if name not in taken]
-    if remembered and not is_positional(remembered) and (found := match_column(remembered, others)):
-        return found
-    for candidates in (
-        [name for name in others if name_key(name) in ("label", "labels")],
-        [name for name in others if class_names(batch.schema, name)],
-        [name for name in others if name_key(name) in LABEL_NAMES or last_word(name) == "label"],
-    ):
-        if candidates:
-            return _only(candidates)
-    profiles = {name: _profile(batch, name) for name in others if name_key(name) != "text"}
-    if not taken and match_column("text", names) is None and profiles:
+    known = [found for name in as_names(remembered) if (found := match_column(name, others))]
+    answers = _marked(batch, ANSWERS_KEY)
+    if given:
+        columns = list(dict.fromkeys(_require(name, names, "label") for name in as_names(given)))
+    elif answers:
+        columns = [_only([name for name in answers if name in known] or answers)]
+    elif known and len(known) == len(as_names(remembered)) and not any(map(is_positional, known)):
+        columns = known
+    else:
+        columns = _label_candidates(batch, others, has_text=bool(taken))
+        if len(columns) < 2 or not all(
+            name_key(name) not in LABEL_NAMES and _profile(batch, name).is_flag for name in columns
+        ):
+            columns = [_only([name for name in columns if name in known] or columns)]
+    return columns if len(columns) > 1 else columns[0]
+
+
+def _label_candidates(batch: pa.RecordBatch, names: list[str], *, has_text: bool) -> list[str]:
+    files = [name for name in _marked(batch, FILE_KEY) if name in names]
+    predicted = [name for name in names if name_key(name) == "predicted label"]
+    names = [name for name in names if name not in files and not PREDICTED.fullmatch(name_key(name))]
+    if predicted:  # a person's corrections are in the model's own words
+        classes = {value.casefold() for value in _profile(batch, predicted[0]).values}
+        if alike := [name for name in names if classes & set(map(str.casefold, _profile(batch, name).values))]:
+            return alike
+    if plain := [name for name in names if name_key(name) in ("label", "labels")]:
+        return plain
+    named = [name for name in names if name_key(name) in LABEL_NAMES or last_word(name) == "label"]
+    if named := [name for name in names if class_names(batch.schema, name)] or named:
+        return files + named
+    profiles = {name: _profile(batch, name) for name in _without_spills(batch, names) if name_key(name) != "text"}
+    if not has_text and match_column("text", names) is None and profiles:
         del profiles[max(profiles, key=lambda name: profiles[name].size * profiles[name].has_letters)]
+    if predicted:  # corrected in place, unless another column could hold corrections, however few
+        return predicted + [name for name, each in profiles.items() if last_word(name) != "id" and not each.is_prose]
     profiles = {name: each for name, each in profiles.items() if each.count and last_word(name) != "id"} or profiles
     labels = {name: each for name, each in profiles.items() if each.repeats or is_list(batch.column(name).type)}
-    varied = [name for name, each in labels.items() if each.distinct > 1 and not (each.is_prose and each.size > 60)]
+    varied = [name for name, each in labels.items() if len(each.values) > 1 and not (each.is_prose and each.size > 60)]
+    flags = [name for name, each in profiles.items() if each.is_flag]
+    if len(flags) > 1 and set(varied) <= set(flags):  # a rare label may not show in the sample
+        return files + flags
+    if files:
+        return files + varied
     # With a handful of rows, labels need not repeat.
     short = [name for name, each in profiles.items() if 0 < each.count < 20 and not each.is_prose]
     if candidates := varied or list(labels) or short:
-        return remembered if remembered and remembered in candidates else _only(candidates)
-    raise NewsclfError(
-        f"Found no label column among {listing(names, 30)}. Add one, or name it with --label (data.label in a recipe)."
-    )
+        return candidates
+    fix = "Add one, or name it with --label (data.label in a recipe)."
+    if batch.num_columns == 1:
+        fix = "If each line holds its label, say where: data.pattern='label text' or data.pattern=text@label."
+    raise NewsclfError(f"Found no label column among {listing(batch.schema.names, 30)}. {fix}")
 
 
 def _only(candidates: list[str]) -> str:
     if len(candidates) > 1:
         raise NewsclfError(
             f"Several columns could be the label: {listing(candidates, 30)}. "
-            "Choose one with --label (data.label in a recipe)."
+            "Choose one with --label (data.label in a recipe), or repeat that for columns of 0 and 1."
         )
     return candidates[0]
 

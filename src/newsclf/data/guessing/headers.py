@@ -11,7 +11,7 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import string_batch
-from newsclf.data.guessing.names import count_known, positional_name
+from newsclf.data.guessing.names import TEXT_NAMES, count_known, label_key, last_word, positional_name
 from newsclf.data.schema import PARTIAL_KEY, Hints
 from newsclf.messages import counted
 
@@ -19,9 +19,22 @@ Row = list[str]
 
 SAMPLE_ROWS = 500
 MAX_TITLE_ROWS = 30
-MAX_NAME_CHARACTERS = 40
-NAME = re.compile(r"[\w.-]+( [\w.-]+)?")
+NAME = re.compile(r"[\w.#/()-]+( [\w.#/()-]+){0,2}(?<!\.)")
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
+YEAR = re.compile(r"(19|20)\d\d")
+# Last words of a text column's name that are too vague to choose the column by.
+NAME_ENDINGS = (
+    *TEXT_NAMES,
+    "remark",
+    "note",
+    "answer",
+    "response",
+    "reply",
+    "complaint",
+    "query",
+    "request",
+    "details",
+)
 
 
 @dataclass
@@ -48,7 +61,7 @@ class Layout:
         if self.title_rows:
             note(f"Skipped {counted(self.title_rows, 'row')} above the table.")
         if self.header is None:
-            note("Found no header row, so the columns are called column_1, column_2 and so on.")
+            note("Found no header row, so the columns are called column_1, column_2 and so on (see data.header).")
 
     def is_data(self, row: Row) -> bool:
         """Neither an empty row nor the header again. In a single column, an empty cell is an empty text."""
@@ -70,15 +83,17 @@ def to_batch(rows: Sequence[Row], names: Sequence[str]) -> pa.RecordBatch:
 def find_layout(rows: Sequence[Row], hints: Hints) -> Layout:
     """`rows` are the first rows that are not empty."""
     limits.check_columns(median_high(map(len, rows)))
-    if (index := named_header(rows, hints)) is not None:
+    if hints.header is not False and (index := named_header(rows, hints)) is not None:
         return Layout(rows[index], index + 1)
     counts = [filled(row) for row in rows]
     usual = median_high(counts)
     first_wide = next(index for index, count in enumerate(counts) if count >= min(usual, 2))
     first_full = next(index for index, count in enumerate(counts) if count >= usual)
-    for index in (first_wide, first_full):
-        if index < MAX_TITLE_ROWS and _differs_from_data(rows[index], rows[index + 1 :]):
+    for index in (first_wide, first_full) if hints.header is not False else ():
+        if index < MAX_TITLE_ROWS and _is_header(rows[index], rows[index + 1 :], hints):
             return Layout(rows[index], index + 1)
+    if hints.header:
+        return Layout(rows[first_wide], first_wide + 1)
     # With no header to stand above, a row as wide as the others is data with empty cells rather than a title.
     return Layout(None, next(index for index, row in enumerate(rows) if len(row) >= len(rows[first_wide])))
 
@@ -110,18 +125,47 @@ def _columns(first: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
     ]
 
 
-def _differs_from_data(first: Row, below: Sequence[Row]) -> bool:
-    """Whether a row of unfamiliar words is a header, going by the columns under it."""
+def _is_header(first: Row, below: Sequence[Row], hints: Hints) -> bool:
+    """Whether a row of unfamiliar words is a header. Each cell has a vote, by how it differs from those under it."""
     columns = [(cell, column) for cell, column in _columns(first, below) if column]
     if len(first) > 1 and first == [str(index) for index in range(len(first))]:  # pandas' unnamed columns
         return any(not NUMBER.fullmatch(column[0]) for _, column in columns)
-    if first in below or any(cell in column or NUMBER.fullmatch(cell) for cell, column in columns):
-        return False
-    if len(columns) == 1 and len(first) == 1:  # only its form tells a name from a short text
-        return re.fullmatch(r"[a-z_]\w*", first[0], re.ASCII) is not None and all(" " in each for each in columns[0][1])
-    if not all(len(cell) <= MAX_NAME_CHARACTERS or cell.endswith("?") for cell, _ in columns):  # as a survey asks
-        return False
-    over_numbers = any(all(map(NUMBER.fullmatch, column)) for _, column in columns)
-    over_labels = any(len(column) >= 20 and min(Counter(column).values()) > 1 for _, column in columns)
-    over_texts = any(len(cell) < min(min(map(len, column)), median(map(len, column)) / 2) for cell, column in columns)
-    return over_numbers or over_labels or (over_texts and all(NAME.fullmatch(cell) for cell, _ in columns))
+    classes = set(map(label_key, hints.classes))
+    for cell, column in columns:
+        if not YEAR.fullmatch(cell) and label_key(cell) in classes.union(label_key(each[:100]) for each in column):
+            return False
+    votes = sum(_vote(cell, column) for cell, column in columns)
+    # A name over texts could be a short text, so the other cells must not be texts themselves.
+    all_names = all(NAME.fullmatch(cell) or _is_question(cell, column) for cell, column in columns)
+    return votes > 0 or (votes == 0 and all_names and any(_names_texts(*each) for each in columns))
+
+
+def _vote(cell: str, column: list[str]) -> int:
+    """1 for a header, -1 for data, and 0 if the column does not tell."""
+    if YEAR.fullmatch(cell):
+        return -1 if all(map(YEAR.fullmatch, column)) else 0
+    if NUMBER.fullmatch(cell):
+        return -1
+    numbered = sum(1 for each in column if len(each) <= 30 and 2 * sum(map(str.isdigit, each)) >= len(each))
+    if numbered >= 0.9 * len(column):  # amounts, dates or codes
+        return 1 if 2 * sum(map(str.isdigit, cell)) < len(cell) else -1
+    # The share of values seen once estimates the chance that a row of data brings a new one (Good and Turing).
+    seen_once = sum(1 for count in Counter(column).values() if count == 1)
+    return int(len(column) >= 4 and seen_once <= 0.02 * len(column))
+
+
+def _is_question(cell: str, column: list[str]) -> bool:
+    """As a survey asks."""
+    asks = cell.endswith("?") and not any(each.endswith("?") for each in column)
+    numbered = re.match(r"Q\d+[.:)]", cell) is not None and not column[0].startswith("Q")
+    return numbered or (asks and len(column) >= 20)
+
+
+def _names_texts(cell: str, column: list[str]) -> bool:
+    if _is_question(cell, column):
+        return True
+    if last_word(cell).removesuffix("s") in NAME_ENDINGS or last_word(cell) in NAME_ENDINGS:
+        return not any(last_word(each) == last_word(cell) for each in column if NAME.fullmatch(each))
+    shorter = sum(1 for each in column if len(each) <= len(cell))
+    is_identifier = re.fullmatch(r"[a-z_]\w*", cell, re.ASCII) is not None and all(" " in each for each in column)
+    return is_identifier or (shorter <= 0.02 * len(column) and len(cell) < median(map(len, column)) / 2)
