@@ -9,25 +9,42 @@ from newsclf import console  # noqa: F401 (sets up the logger)
 from newsclf.errors import NewsclfError
 
 if TYPE_CHECKING:
+    from newsclf import app, hub
+    from newsclf.app import Demo, demo
     from newsclf.estimator import TextClassifier
-    from newsclf.experiments.checking import check
-    from newsclf.experiments.comparison import compare
-    from newsclf.experiments.search import tune
+    from newsclf.evaluation.evaluating import Evaluation, evaluate
+    from newsclf.experiments.checking import Findings, check
+    from newsclf.experiments.comparison import Comparison, compare
+    from newsclf.experiments.search import Search, tune
+    from newsclf.hub import Pushed, push
     from newsclf.inference.classifier import Classifier, load
+    from newsclf.inference.embeddings import WordVectors
+    from newsclf.inference.explanation import Explanation, explain
+    from newsclf.inference.onnx import Export, export
+    from newsclf.reports.neighbours import Embeddings, embeddings
     from newsclf.training.run import Run, train
 
 __version__ = "0.2.0"
-__all__ = ["Classifier", "NewsclfError", "Run", "TextClassifier", "check", "compare", "load", "train", "tune"]
+__all__ = [
+    "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
+    "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check", "compare", "demo", "embeddings",
+    "evaluate", "explain", "export", "hub", "load", "push", "train", "tune",
+]  # fmt: skip
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
-    "Classifier": "inference.classifier",
-    "load": "inference.classifier",
-    "check": "experiments.checking",
-    "TextClassifier": "estimator",
-    "compare": "experiments.comparison",
-    "tune": "experiments.search",
-    "Run": "training.run",
-    "train": "training.run",
+    "app": ("Demo", "demo"),
+    "estimator": ("TextClassifier",),
+    "evaluation.evaluating": ("Evaluation", "evaluate"),
+    "experiments.checking": ("Findings", "check"),
+    "experiments.comparison": ("Comparison", "compare"),
+    "experiments.search": ("Search", "tune"),
+    "hub": ("Pushed", "push"),
+    "inference.classifier": ("Classifier", "load"),
+    "inference.embeddings": ("WordVectors",),
+    "inference.explanation": ("Explanation", "explain"),
+    "inference.onnx": ("Export", "export"),
+    "reports.neighbours": ("Embeddings", "embeddings"),
+    "training.run": ("Run", "train"),
 }
 
 # `pipeline()` then opens our folders, whichever of the two packages was imported first.
@@ -35,6 +52,12 @@ wrapt.register_post_import_hook(lambda _: importlib.import_module("newsclf.model
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'newsclf' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"newsclf.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name == home or name in names:
+            module = importlib.import_module(f"newsclf.{home}")
+            return module if name == home else getattr(module, name)
+    raise AttributeError(f"module 'newsclf' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

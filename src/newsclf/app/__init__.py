@@ -5,8 +5,12 @@ import signal
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from newsclf.app.models import open_models, sample_model
 from newsclf.app.uploads import MAX_UPLOAD_MB
@@ -14,40 +18,69 @@ from newsclf.console import note
 from newsclf.errors import NewsclfError, require
 
 LOOPBACK = ("127.0.0.1", "localhost")
+Sources = str | os.PathLike | Sequence[str | os.PathLike]
 
 
-def launch(models: list[str], *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> None:
-    """Serve model folders or Hub ids, or else the sample, until interrupted."""
-    require("gradio", "app")
-    served = open_models(models or [str(sample_model())])
-    # Gradio serves any file in its folder, which by default every Gradio app on the machine shares.
-    with tempfile.TemporaryDirectory(prefix="newsclf-app-") as uploads:
-        os.environ |= {"GRADIO_TEMP_DIR": str(Path(uploads).resolve()), "GRADIO_ANALYTICS_ENABLED": "False"}
-        from newsclf.app.page import LOOK, build_page
+@dataclass(frozen=True)
+class Demo:
+    """An app that is running, until `close` or the end of the program."""
 
-        page = build_page(served, with_training=host in LOOPBACK and not in_space)
-        try:
-            _, url, _ = page.launch(
-                server_name=host,
-                server_port=port,
-                max_file_size=f"{MAX_UPLOAD_MB}mb",
-                share=False,
-                ssr_mode=False,
-                mcp_server=False,
-                enable_monitoring=False,
-                run_history=False,
-                quiet=True,
-                prevent_thread_lock=True,
-                **LOOK,
-            )
-        except OSError:
-            raise NewsclfError(
-                f"Cannot listen on {host}, port {port or '7860 and up'}. Choose another --port or --host."
-            ) from None
+    url: str
+    models: list[str]
+    _page: Any = field(repr=False)
+
+    def wait(self) -> None:
+        """Serve until interrupted, then close."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
-        note(f"Serving {', '.join(served)} at {url} (Ctrl+C stops it).")
         with suppress(KeyboardInterrupt):  # Gradio's own wait would let each open page hold up the exit
-            while page.is_running:
+            note(f"Serving {', '.join(self.models)} at {self.url} (Ctrl+C stops it).")
+            while self._page.is_running:
                 time.sleep(0.2)
-        page.close(verbose=False)
+        self.close()
+
+    def close(self) -> None:
+        self._page.close(verbose=False)
+
+
+def demo(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> Demo:
+    """Start serving model folders or Hub ids, or else the sample, and return at once.
+
+    A `host` other than loopback lets other machines in. That hides the Train tab, as does `in_space`.
+    """
+    require("gradio", "app")
+    served = open_models([models] if isinstance(models, str | os.PathLike) else models or [sample_model()])
+    os.environ |= {"GRADIO_TEMP_DIR": str(Path(_uploads().name).resolve()), "GRADIO_ANALYTICS_ENABLED": "False"}
+    from newsclf.app.page import LOOK, build_page
+
+    page = build_page(served, with_training=host in LOOPBACK and not in_space)
+    try:
+        _, url, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            max_file_size=f"{MAX_UPLOAD_MB}mb",
+            share=False,
+            ssr_mode=False,
+            mcp_server=False,
+            enable_monitoring=False,
+            run_history=False,
+            quiet=True,
+            prevent_thread_lock=True,
+            **LOOK,
+        )
+    except OSError:
+        raise NewsclfError(
+            f"Cannot listen on {host}, port {port or '7860 and up'}. Choose another --port or --host."
+        ) from None
+    return Demo(url, list(served), page)
+
+
+def launch(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> None:
+    """`demo`, until interrupted."""
+    demo(models, host=host, port=port, in_space=in_space).wait()
+
+
+@cache
+def _uploads() -> tempfile.TemporaryDirectory:
+    """Gradio serves any file in its folder, which by default all its apps share. This one goes with the process."""
+    return tempfile.TemporaryDirectory(prefix="newsclf-app-", ignore_cleanup_errors=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 from collections.abc import Container, Sequence
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from newsclf.saved.folder import FORMAT, holds_model
 Models = dict[str, Classifier]
 
 
-def open_models(sources: Sequence[str]) -> Models:
+def open_models(sources: Sequence[str | os.PathLike]) -> Models:
     models: Models = {}
     for source in sources:
         classifier = load(source)

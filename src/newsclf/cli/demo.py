@@ -2,6 +2,8 @@ from typing import Annotated
 
 import typer
 
+import newsclf
+
 
 def demo(
     models: Annotated[
@@ -16,6 +18,4 @@ def demo(
     ] = "127.0.0.1",
 ) -> None:
     """Classify, explain and train in the browser."""
-    from newsclf.app import launch
-
-    launch(models or [], host=host, port=port)
+    newsclf.demo(models or (), host=host, port=port).wait()

@@ -1,12 +1,13 @@
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+import newsclf
 from newsclf.cli import options
-from newsclf.cli.results import print_table
 from newsclf.console import note
-from newsclf.errors import NewsclfError
+from newsclf.outputs import new_path
 
 
 def embeddings(
@@ -24,34 +25,15 @@ def embeddings(
     as_json: options.Json = False,
 ) -> None:
     """Show a model's nearest words, or write maps of them."""
-    import json
-
-    import newsclf
-    from newsclf.inference.embeddings import WordVectors
-
-    classifier = newsclf.load(model)
-    vectors = WordVectors.of(classifier)
-    if vectors is None:
-        raise NewsclfError(
-            f"'{model}' is a {classifier.kind} model, which has no word vectors. Train a network: model.kind=cnn."
-        )
-    neighbours = {word: vectors.nearest(word, count, distance) for word in words or ()}
-    for word, nearest in neighbours.items():
-        if len(vectors.token_ids(word)) > 1:
-            note(f"'{word}' has no vector of its own, so this is the mean of its pieces.")
-        if as_json:
-            found = {"word": word, "nearest": [other for other, _ in nearest], "distances": [gap for _, gap in nearest]}
-            print(json.dumps(found, ensure_ascii=False))
-        else:
-            rows = ([other, f"{gap:.3f}"] for other, gap in nearest)
-            print_table([f"Nearest to '{word}'", f"{distance.title()} distance"], rows)
-    if out is None and words:
+    out = out or (None if words else new_path(model, "model", tag="-embeddings"))
+    found = newsclf.embeddings(model, words or (), count=count, distance=distance, out=out, overwrite=overwrite)
+    if as_json:
+        for word, nearest in found.nearest.items():
+            line = {"word": word, "nearest": [other for other, _ in nearest], "distances": [gap for _, gap in nearest]}
+            print(json.dumps(line, ensure_ascii=False))
+    else:
+        found.show()
+    if found.files:
+        note("Wrote the maps to {}. For projector.tensorflow.org, load {} and {}.".format(*found.files))
+    else:
         note("\nAdd --out DIR for the maps and the Embedding Projector files.")
-        return
-
-    from newsclf.outputs import new_path
-    from newsclf.reports.maps import write_maps
-
-    out = (out or new_path(model, "model", tag="-embeddings")).expanduser()
-    page, *tables = write_maps(vectors, out, neighbours, distance, overwrite=overwrite)
-    note(f"Wrote the maps to {page}. For projector.tensorflow.org, load {tables[0]} and {tables[1]}.")

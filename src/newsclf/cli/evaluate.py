@@ -1,8 +1,7 @@
 import json
 
+import newsclf
 from newsclf.cli import options
-from newsclf.cli.results import print_metrics
-from newsclf.console import progress
 
 
 def evaluate(
@@ -16,17 +15,8 @@ def evaluate(
 
     Of data with splits, it takes the test split.
     """
-    import newsclf
-
-    classifier = newsclf.load(model)
-    from newsclf.data.labelled import load_labelled
-
-    rows = load_labelled(data, classifier.schema, text=text, label=label)
-    from newsclf.evaluation.metrics import measure
-
-    with progress(f"Scoring {len(rows):,} texts"):
-        metrics = measure(classifier, rows)
+    found = newsclf.evaluate(model, data, text=text, label=label)
     if as_json:
-        print(json.dumps(metrics, ensure_ascii=False))
+        print(json.dumps(found.metrics, ensure_ascii=False))
     else:
-        print_metrics({"data": metrics})
+        found.show()

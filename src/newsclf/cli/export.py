@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+import newsclf
 from newsclf.cli import options
 from newsclf.console import note
 
@@ -13,8 +14,6 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in --out.")] = False,
 ) -> None:
     """Export a model and its tokenizer to ONNX."""
-    from newsclf.inference import onnx
-
-    done = onnx.export(model, out, overwrite=overwrite)
+    done = newsclf.export(model, out, overwrite=overwrite)
     note(f"In ONNX Runtime, its logits are within {done.largest_difference:.1e} of torch's.")
-    print(done.path / onnx.GRAPH)
+    print(done.graph)

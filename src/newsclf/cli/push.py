@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+import newsclf
 from newsclf.cli import options
 from newsclf.console import note
 
@@ -13,8 +14,6 @@ def push(
     public: Annotated[bool, typer.Option("--public", help="Let anyone see the model and the Space.")] = False,
 ) -> None:
     """Put a model on the Hugging Face Hub, privately by default."""
-    from newsclf import hub
-
-    pushed = hub.push(model, repo, space=space, public=public)
+    pushed = newsclf.push(model, repo, space=space, public=public)
     note(f"Pushed {'publicly' if public else 'privately'}." + " The Space takes a few minutes to build." * bool(space))
     print(*filter(None, (pushed.model_url, pushed.space_url)), sep="\n")

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+import newsclf
 from newsclf.cli import options
-from newsclf.cli.results import print_metrics
 from newsclf.console import note
 
 
@@ -24,7 +24,6 @@ def train(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out, on success.")] = False,
 ) -> None:
     """Train a model from a recipe, or straight from labelled data."""
-    import newsclf
     from newsclf.training.distributed import is_main_process
 
     run = newsclf.train(
@@ -38,7 +37,6 @@ def train(
         resume=resume,
         overwrite=overwrite,
     )
-    if not is_main_process():
-        return
-    print_metrics({split: run.metrics[split] for split in ("validation", "test") if split in run.metrics})
-    note(f"\nSaved the model in {run.path}, and its report in {run.path}.report.html")
+    if is_main_process():
+        run.show()
+        note(f"\nSaved the model in {run.path}, and its report in {run.path}.report.html")

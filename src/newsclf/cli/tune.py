@@ -3,11 +3,9 @@ from typing import Annotated, Literal
 
 import typer
 
+import newsclf
 from newsclf.cli import options
-from newsclf.cli.results import print_table
 from newsclf.console import note
-
-SHOWN_TRIALS = 10
 
 
 def tune(
@@ -30,15 +28,21 @@ def tune(
 
     Choose what to search with 'tune.space.model.filters=[32,64,128]', or in a recipe's `tune` section.
     """
-    from newsclf.experiments import search
-
-    flags = {"trials": trials, "seconds": seconds, "folds": folds, "method": method}
-    changes = [*(overrides or ()), *(f"tune.{key}={value}" for key, value in flags.items() if value is not None)]
-    found = search.tune(
-        source, changes, out=out, preset=preset, text=text, label=label, resume=resume, overwrite=overwrite
+    found = newsclf.tune(
+        source,
+        overrides or (),
+        out=out,
+        trials=trials,
+        seconds=seconds,
+        folds=folds,
+        method=method,
+        preset=preset,
+        text=text,
+        label=label,
+        resume=resume,
+        overwrite=overwrite,
     )
-    rows = ([one.overrides, str(one.number), one.result, f"{one.seconds:.1f}"] for one in found.trials[:SHOWN_TRIALS])
-    print_table(["Settings", "Trial", found.metric.replace("_", " ").title(), "Seconds"], rows)
+    found.show()
     note(
         f"\nEvery trial is in {found.path / 'report.html'} and {found.path / 'trials.csv'}. To train the winner:\n"
         f"  newsclf train {shlex.quote(found.recipe_path.as_posix())}"

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
+from newsclf.display import Blocks, Result, Table
 from newsclf.errors import NewsclfError, suggest
+from newsclf.evaluation.tables import accuracy_text, held_out, split_title, unmeasured_blocks
 from newsclf.experiments.variants import describe, flattened, is_named, read_experiment, variant
 from newsclf.inference.classifier import Classifier
+from newsclf.messages import counted
 from newsclf.outputs.jobs import Job, open_results
 from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
 from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
@@ -28,10 +31,42 @@ TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
+    """Models that were trained on the same rows."""
+
     path: Path
     standings: "list[Standing]"  # the best on validation first
     failures: dict[str, str]  # a model's name -> what went wrong
+    held_out: dict[str, dict[str, Any]]  # split -> its `rows`, and any `folds` and `unmeasured` classes
+
+    def __repr__(self) -> str:
+        best, models = self.standings[0], counted(len(self.standings), "model")
+        return f"<Comparison: {models} in {self.path}, best {best.model!r} at {self._accuracy(best, 'validation')}>"
+
+    def blocks(self) -> Blocks:
+        titles = [f"{split_title(split, rows)}\n(95% interval)" for split, rows in self.held_out.items()]
+        rows = [
+            [
+                one.model,
+                self._accuracy(one, "validation"),
+                one.verdict,
+                f"{one.validation_macro_f1:.2%}",
+                *([self._accuracy(one, "test")] if "test" in self.held_out else []),
+                "-" if one.training_seconds is None else f"{one.training_seconds:.1f}",
+                f"{one.texts_per_second:,.0f}",
+                f"{one.megabytes:.1f}",
+            ]
+            for one in self.standings
+        ]
+        yield Table(["Model", titles[0], "Gap", "Macro\nF1", *titles[1:], "Train\ns", "Texts a\nsecond", "MB"], rows)
+        if any(one.within_noise for one in self.standings[1:]):
+            yield "~ within noise of the best: on these validation rows, the gap could be chance."
+        for split, metrics in self.held_out.items():
+            yield from unmeasured_blocks(split, metrics)
+        yield from (f"{name} failed. {error}" for name, error in self.failures.items())
+
+    def _accuracy(self, standing: "Standing", split: str) -> str:
+        return accuracy_text(self.held_out[split] | {"accuracy": getattr(standing, f"{split}_accuracy")})
 
 
 def compare(
@@ -84,7 +119,7 @@ def compare(
         write_table(results.reserve("results.csv"), standings, failures)
         page = render_comparison(results.out.resolve().name, results.records, standings, failures)
         results.reserve("report.html").write_text(page, encoding="utf-8")
-    return Comparison(results.out, standings, failures)
+    return Comparison(results.out, standings, failures, results.records[0]["held_out"])
 
 
 def planned_recipes(base: Settings, section: Any) -> dict[str, Recipe]:
@@ -144,6 +179,7 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
         "folder": folder,
         "right": {split: (rows + ord("0")).astype("u1").tobytes().decode() for split, rows in right.items()},
         "macro_f1": {split: metrics[split]["macro_f1"] for split in right},
+        "held_out": {split: held_out(metrics[split]) for split in right},
         "training_seconds": metrics["training_seconds"] if timed_whole else None,
         "texts_per_second": _speed(classifier, corpus.splits["validation"].data["text"][:TIMED_TEXTS].to_pylist()),
         "bytes": sum(file.stat().st_size for file in draft.iterdir()),
@@ -152,7 +188,8 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
     page = render_report(name, classifier, corpus, probabilities)
     results.reserve(f"{folder}.report.html").write_text(page, encoding="utf-8")
     results.reserve(f"{folder}.recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
-    note(f"Validation accuracy {metrics['validation']['accuracy']:.2%}, in {metrics['training_seconds']:.1f} s.")
+    title, accuracy = split_title("validation", metrics["validation"]), accuracy_text(metrics["validation"])
+    note(f"{title} accuracy {accuracy}, in {metrics['training_seconds']:.1f} s.")
     return record
 
 

@@ -4,18 +4,20 @@ import dataclasses
 import itertools
 import os
 import shutil
-import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from newsclf.console import note
+from newsclf.display import Blocks, Result, Table
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError, require
+from newsclf.evaluation.tables import accuracy_text, held_out, split_title, unmeasured_blocks
 from newsclf.experiments.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
 from newsclf.experiments.variants import describe, is_named, read_experiment, variant
+from newsclf.messages import counted
 from newsclf.outputs.jobs import open_results
 from newsclf.recipe.loading import PATH_KEYS, Overrides, parse_overrides
 from newsclf.recipe.schema import Recipe, build_recipe, merge
@@ -28,15 +30,29 @@ if TYPE_CHECKING:
 RANDOM_START = 6  # trials, before TPE has enough to go on
 TPE_DRAWS, RANDOM_DRAWS = 5, 500  # tries at a setting that is not a repeat
 MOST_FAILURES = 5  # before any success
+SHOWN_TRIALS = 10
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Result):
+    """The settings that were tried, and the winner."""
+
     path: Path
     metric: str
     trials: "list[Trial]"  # the best first, and those that failed last
     recipe: Recipe  # the winner, which is also in `recipe_path`
     recipe_path: Path
+
+    def __repr__(self) -> str:
+        best, trials = self.trials[0], counted(len(self.trials), "trial")
+        return f"<Search: {trials} in {self.path}, best {self.metric} {_score_text(best, self.metric)}>"
+
+    def blocks(self) -> Blocks:
+        shown, held = self.trials[:SHOWN_TRIALS], self.trials[0].held_out
+        metric = "accuracy (95% interval)" if self.metric == "accuracy" else self.metric.replace("_f1", " F1")
+        rows = [[one.overrides, str(one.number), _score_text(one, self.metric), f"{one.seconds:.1f}"] for one in shown]
+        yield Table(["Settings", "Trial", f"{split_title('validation', held)}\n{metric}", "Seconds"], rows)
+        yield from unmeasured_blocks("validation", held)
 
 
 def tune(
@@ -44,6 +60,10 @@ def tune(
     overrides: Overrides = (),
     *,
     out: str | os.PathLike | None = None,
+    trials: int | None = None,
+    seconds: float | None = None,
+    folds: int | None = None,
+    method: Literal["tpe", "random"] | None = None,
     preset: str | None = None,
     text: str | Sequence[str] | None = None,
     label: str | None = None,
@@ -52,17 +72,22 @@ def tune(
 ) -> Search:
     """Search the recipe's `tune.space`, or else the usual settings of its kind, and write the winner in `out`.
 
-    `source` and `overrides` are as for `train`. `{"tune.trials": 10}` sets the budget, which may grow on `resume`.
+    `source` and `overrides` are as for `train`. `trials` and `seconds` set the budget, which may grow on `resume`.
+    `folds` scores by cross-validation. These and `method` replace the recipe's `tune` keys of the same names.
     """
     require("optuna", "tune")
-    base, section = read_experiment("tune", source, overrides, text, label, preset=preset)
+    options = {"trials": trials, "seconds": seconds, "folds": folds, "method": method}
+    changes = merge(
+        parse_overrides(overrides), {"tune": {key: value for key, value in options.items() if value is not None}}
+    )
+    base, section = read_experiment("tune", source, changes, text, label, preset=preset)
     recipe = build_recipe(base)
     spec, space = read_search(base, recipe, section)
     with (
         open_results("tune", source, out, resume=resume, overwrite=overwrite) as results,
         offering_local_copies(recipe),
     ):
-        from newsclf.data.corpus import folds
+        from newsclf.data.corpus import folds as split_into_folds
         from newsclf.reports.trials import Trial, ranked, render_search, write_trials
         from newsclf.training.preprocessing import PreparedCorpus
 
@@ -70,42 +95,51 @@ def tune(
         untested = build_recipe(merge(base, {"data": {"test": None, "test_share": 0}})) if recipe.data.test else recipe
         corpus = read_corpus(untested, None if is_named(source) else source)
         corpus.splits.pop("test", None)
-        parts = [PreparedCorpus(part) for part in (folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus])]
+        parts = list(map(PreparedCorpus, split_into_folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus]))
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
         choices = [{key: choice} for key in map(".".join, PATH_KEYS) for choice in space.get(key, ())]
         recipes = [recipe, *(variant(base, parse_overrides(choice)) for choice in choices)]  # for the files they name
         results.start(fingerprint(corpus, recipes, spec.method, metric, spec.folds, space), resume=resume)
 
-        trials = [Trial(**record) for record in results.records]
-        note(f"Resuming after trial {len(trials)}." if trials else f"Searching {', '.join(space)}.")
-        while _may_go_on(spec, trials):
-            settings = (not trials and own_settings(recipe, space)) or _propose(spec, space, trials, recipe.seed)
+        done = [Trial(**record) for record in results.records]
+        note(f"Resuming after trial {len(done)}." if done else f"Searching {', '.join(space)}.")
+        while _may_go_on(spec, done):
+            settings = (not done and own_settings(recipe, space)) or _propose(spec, space, done, recipe.seed)
             if settings is None:
                 note("No untried setting is left.")
                 break
-            number, started, scores, error = len(trials) + 1, time.perf_counter(), [], None
+            number, started, scores, error, held = len(done) + 1, time.perf_counter(), [], None, {}
             note(f"\nTrial {number}: " + Trial(number, applicable(settings), [], 0, None).overrides)
             try:
                 tried = variant(base, parse_overrides(applicable(settings)))
-                scores = [_score(tried, part, metric, results.checkpoints) for part in parts]
-                note(f"Validation {metric} {statistics.fmean(scores):.2%}.")
+                found = [_score(tried, part, results.checkpoints) for part in parts]
+                scores, rows = [each[metric] for each in found], sum(each["rows"] for each in found)
+                held = {"rows": rows, "folds": spec.folds} if spec.folds else held_out(found[0])
             except (HubUnavailable, OSError):
                 raise  # not the settings' fault
             except Exception as failure:
-                note(f"It failed. {(error := describe(failure))}")
-            trials.append(Trial(number, settings, scores, round(time.perf_counter() - started, 2), error))
-            results.record(dataclasses.asdict(trials[-1]))
-        best = ranked(trials)[0]
+                error = describe(failure)
+            done.append(Trial(number, settings, scores, round(time.perf_counter() - started, 2), error, held))
+            results.record(dataclasses.asdict(done[-1]))
+            title = split_title("validation", held)
+            note(f"It failed. {error}" if error else f"{title} {metric} {_score_text(done[-1], metric)}.")
+        best = ranked(done)[0]
         if best.error:
             results.records.clear()
             raise NewsclfError(f"Every trial failed. The first said: {best.error}")
         winner, path = variant(base, parse_overrides(applicable(best.settings))), results.reserve("best.yaml")
         path.write_text(resolved_recipe(winner, corpus), encoding="utf-8")
-        shown = [dataclasses.replace(trial, settings=applicable(trial.settings)) for trial in ranked(trials)]
+        shown = [dataclasses.replace(trial, settings=applicable(trial.settings)) for trial in ranked(done)]
         write_trials(results.reserve("trials.csv"), shown, list(space), metric)
         page = render_search(results.out.resolve().name, shown, list(space), metric)
         results.reserve("report.html").write_text(page, encoding="utf-8")
     return Search(results.out, metric, shown, winner, path)
+
+
+def _score_text(trial: "Trial", metric: str) -> str:
+    return (
+        accuracy_text(trial.held_out | {metric: trial.score}) if metric == "accuracy" and trial.scores else trial.result
+    )
 
 
 def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:
@@ -115,13 +149,14 @@ def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:
     return in_time and (spec.trials is None or len(trials) < spec.trials)
 
 
-def _score(recipe: Recipe, prepared: "PreparedCorpus", metric: str, scratch: Path) -> float:
+def _score(recipe: Recipe, prepared: "PreparedCorpus", scratch: Path) -> dict[str, Any]:
+    """The validation metrics of a model that is not kept."""
     from newsclf.training.building import build_model
 
     shutil.rmtree(scratch, ignore_errors=True)  # another fold's checkpoints must not be resumed
     unrefitted = recipe.model_copy(update={"training": recipe.training.model_copy(update={"refit": False})})
     built = build_model(unrefitted, prepared, scratch / "model", scratch / "checkpoints", test=False)
-    return built.classifier.metrics["validation"][metric]
+    return built.classifier.metrics["validation"]
 
 
 def _propose(spec: TuneSpec, space: Space, trials: "list[Trial]", seed: int) -> dict[str, Any] | None:

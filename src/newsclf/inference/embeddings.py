@@ -26,6 +26,9 @@ class WordVectors:
     _table: np.ndarray  # [token id, dimension]
     _read_as: np.ndarray  # token id -> the id that the model reads in its place, or -1 for none
 
+    def __repr__(self) -> str:
+        return f"<WordVectors: {len(self.words):,} words in {self.vectors.shape[1]} dimensions>"
+
     @classmethod
     def of(cls, classifier: Classifier) -> "WordVectors | None":
         """None for a kind of model that has no word vectors."""

@@ -1,22 +1,23 @@
 """The words behind a label, found by scoring the text with random halves of its words left out."""
 
+import os
 import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Regex, pre_tokenizers
 
+from newsclf.display import Blocks, Result, Table
 from newsclf.errors import NewsclfError, suggest
+from newsclf.inference.classifier import Classifier, load
 from newsclf.text.cleaning import TAG, UNSPACED
 
-if TYPE_CHECKING:
-    from newsclf.inference.classifier import Classifier
-
 SECONDS = 3.0
+BAR_WIDTH = 24
 MOST_CHARACTERS = 200_000
 PASSAGE_WORDS = 64  # weighed together. The cost then grows with a text's length, not with its square
 PAIRS_A_ROUND, FEWEST_ROUNDS, MOST_ROUNDS = 16, 12, 48
@@ -43,25 +44,48 @@ class Word(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Result):
+    """The words of a text that speak for and against a label."""
+
     text: str
     label: str
     score: float  # the label's probability
     words: list[Word]  # in reading order
     complete: bool  # False if time ran out; the passages not reached then weigh 0
+    listed: int = 10  # how many words are shown
 
-    def top(self, count: int = 10) -> list[tuple[str, float]]:
+    def __repr__(self) -> str:
+        words = "".join(f", {word!r} {weight:+.2f}" for word, weight in self.top(3))
+        return f"<Explanation: {self.label!r} at {self.score:.1%}{words}>"
+
+    def blocks(self) -> Blocks:
+        if ranked := self.top():
+            unit = abs(ranked[0][1]) / BAR_WIDTH
+            rows = [[word, "-+"[weight > 0] * round(abs(weight) / unit), f"{weight:+.2f}"] for word, weight in ranked]
+            yield Table(["Word", "For (+) or against (-)", "Weight"], rows, left=2)
+        else:
+            yield "No word of this text sways the model."
+        if not self.complete:
+            yield "There was time to weigh only the most telling part of this text."
+
+    def top(self, count: int | None = None) -> list[tuple[str, float]]:
         """The weightiest words, for or against. A repeated word appears once, with the sum of its weights."""
         totals: dict[str, float] = defaultdict(float)
         spellings: dict[str, str] = {}
         for word in self.words:
             totals[spellings.setdefault(word.text.casefold(), word.text)] += word.weight
         weighted = [(word, round(total, 4)) for word, total in totals.items() if total]
-        return sorted(weighted, key=lambda pair: -abs(pair[1]))[:count]
+        return sorted(weighted, key=lambda pair: -abs(pair[1]))[: self.listed if count is None else count]
 
 
-def explain(classifier: "Classifier", text: str, *, label: str | None = None) -> Explanation:
-    """Weigh each word by how much it adds, on average, to the lead of `label` over the other labels."""
+def explain(
+    model: str | os.PathLike | Classifier, text: str, *, label: str | None = None, top: int = 10
+) -> Explanation:
+    """Weigh each word by how much it adds, on average, to the lead of `label` over the other labels.
+
+    `label` is by default the likeliest one. Every word is weighed, and the `top` weightiest are shown.
+    """
+    classifier = model if isinstance(model, Classifier) else load(model)
     deadline = time.monotonic() + SECONDS
     if not isinstance(text, str):
         raise NewsclfError(f"Expected one text to explain, but found {type(text).__name__}. Pass a string.")
@@ -87,10 +111,10 @@ def explain(classifier: "Classifier", text: str, *, label: str | None = None) ->
         weights[passage] = found if settled or not rank else 0  # a rough answer is only better than none
         complete &= settled
     words = [Word(text[a:b], weight, a, b) for (a, b), weight in zip(spans, weights.round(4).tolist(), strict=True)]
-    return Explanation(text, classifier.labels[target], float(probabilities[target]), words, complete)
+    return Explanation(text, classifier.labels[target], float(probabilities[target]), words, complete, top)
 
 
-def _lead_function(classifier: "Classifier", target: int) -> Lead:
+def _lead_function(classifier: Classifier, target: int) -> Lead:
     """The label's log-odds before calibration, which keep moving where its probability has rounded to 0 or 1."""
 
     def lead(texts: list[str]) -> np.ndarray:
@@ -103,7 +127,7 @@ def _lead_function(classifier: "Classifier", target: int) -> Lead:
     return lead
 
 
-def _passages_read(classifier: "Classifier", text: str, spans: list[Span]) -> list[np.ndarray]:
+def _passages_read(classifier: Classifier, text: str, spans: list[Span]) -> list[np.ndarray]:
     """Word numbers in even passages, up to where the model stops reading: the rest cannot have swayed it."""
     if not spans:
         return []

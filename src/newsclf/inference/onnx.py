@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
-from newsclf.inference.classifier import load
+from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.runtimes import runs_in_torch
 from newsclf.outputs.jobs import writing_folder
 from newsclf.saved.folder import CONFIG, Folder, write_json
@@ -28,17 +28,20 @@ CHECKED_LENGTHS = [[0], [1], [2, 0, 7, 60, 3], [1500, 25]]
 
 @dataclass(frozen=True)
 class Export:
-    path: Path
+    """A model in ONNX."""
+
+    path: Path  # the folder
+    graph: Path
     largest_difference: float  # between the logits of ONNX Runtime and of torch
 
 
-def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool = False) -> Export:
+def export(model: str | os.PathLike | Classifier, out: str | os.PathLike, *, overwrite: bool = False) -> Export:
     """Write model.onnx, which maps ids and masks of any shape to logits, with its tokenizer and labels."""
     require("onnx", "onnx")
     require("onnxruntime", "onnx")
     out = Path(out).expanduser()
     exported = (out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()
-    folder = load(model).folder
+    folder = (model if isinstance(model, Classifier) else load(model)).folder
     if not runs_in_torch(folder.config):
         what = "is a forest" if folder.config.get("forest") else "reads statistics of the raw text"
         raise NewsclfError(
@@ -51,7 +54,7 @@ def export(model: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool 
         quiet_libraries(),
     ):
         difference = _write_checked(folder, draft)
-    return Export(out, difference)
+    return Export(out, out / GRAPH, difference)
 
 
 def _write_checked(folder: Folder, out: Path) -> float:

@@ -4,7 +4,7 @@ import itertools
 import json
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class Trial:
     scores: list[float]  # one for each fold; none if it failed
     seconds: float
     error: str | None
+    held_out: dict[str, Any] = field(default_factory=dict)  # the `rows` scored, and any `folds` and `unmeasured`
 
     @property
     def score(self) -> float | None:

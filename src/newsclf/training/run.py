@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from newsclf.console import note
 from newsclf.data.spill import spilling_to
+from newsclf.display import Blocks, Result
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
+from newsclf.evaluation.tables import accuracy_text, metric_blocks, split_title
 from newsclf.inference.classifier import Classifier, load
 from newsclf.outputs import new_path
 from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
@@ -27,15 +29,23 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Result):
     """A finished run."""
 
-    path: Path
-    metrics: dict[str, Any]
+    path: Path  # the model folder
+    metrics: dict[str, Any]  # as in its metrics.json
     recipe: Recipe
 
     def load(self) -> Classifier:
         return load(self.path)
+
+    def __repr__(self) -> str:
+        split = "test" if "test" in self.metrics else "validation"
+        title, accuracy = split_title(split, self.metrics[split]).lower(), accuracy_text(self.metrics[split])
+        return f"<Run: {self.recipe.model.kind} in {self.path}, {title} accuracy {accuracy}>"
+
+    def blocks(self) -> Blocks:
+        return metric_blocks({split: self.metrics[split] for split in ("validation", "test") if split in self.metrics})
 
 
 def train(
@@ -54,6 +64,8 @@ def train(
 
     `source` is a recipe, a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
     `overrides` are recipe keys: `["training.epochs=3"]` or `{"training.epochs": 3}`.
+    `text` and `label` name the columns, and `test` is data to score once at the end.
+    `resume` continues a stopped run in `out`, and `overwrite` replaces the model there on success.
     """
     with distributed.process_group() as group:
         named = isinstance(source, str | os.PathLike)
