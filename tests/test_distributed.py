@@ -51,9 +51,9 @@ def test_two_processes_take_the_steps_of_one(kind, tiny_encoder, tmp_path):
         "transformer": [f"embeddings.source={tiny_encoder}", "training.learning_rate=0.002", "training.bf16=false"],
     }[kind]
     settings += ["model.word_dropout=0"] * (kind != "mlp")
-    leader, follower = pair(data, *settings, "--out", tmp_path / "two")
-    assert (leader.returncode, follower.returncode, follower.stdout) == (0, 0, ""), leader.stderr
-    assert "Epoch" in leader.stderr and "Epoch" not in follower.stderr
+    main, worker = pair(data, *settings, "--out", tmp_path / "two")
+    assert (main.returncode, worker.returncode, worker.stdout) == (0, 0, ""), main.stderr
+    assert "Epoch" in main.stderr and "Epoch" not in worker.stderr
     one, two = newsclf.train(data, settings, out=tmp_path / "one").metrics, newsclf.load(tmp_path / "two").metrics
     for alone, shared in zip(one["history"], two["history"], strict=True):
         assert shared["train_loss"] == pytest.approx(alone["train_loss"], rel=0.003)
@@ -74,10 +74,10 @@ def test_two_processes_resume_to_the_same_model(toy_csv, tmp_path):
     assert (tmp_path / "broken/model.safetensors").read_bytes() == (tmp_path / "whole/model.safetensors").read_bytes()
 
 
-def test_a_kind_that_cannot_be_shared_is_trained_by_the_leader(toy_csv, tmp_path):
-    leader, follower = pair(toy_csv, "--preset", "fast", "--out", tmp_path / "model")
-    assert (leader.returncode, follower.returncode, follower.stdout) == (0, 0, "")
-    assert "one process" in leader.stderr and newsclf.load(tmp_path / "model").kind == "weighted_svm"
+def test_a_kind_that_cannot_be_shared_is_trained_by_the_main_process(toy_csv, tmp_path):
+    main, worker = pair(toy_csv, "--preset", "fast", "--out", tmp_path / "model")
+    assert (main.returncode, worker.returncode, worker.stdout) == (0, 0, "")
+    assert "one process" in main.stderr and newsclf.load(tmp_path / "model").kind == "weighted_svm"
 
 
 def hurry():
@@ -87,7 +87,7 @@ def hurry():
 @pytest.mark.parametrize(
     ("both", "second", "message"),
     [
-        (["--label", "topic"], [], "no label column"),  # which only the leader meets
+        (["--label", "topic"], [], "no label column"),  # which only the main process meets
         (["training.learning_rate=1e30"], [], "diverged"),  # both
         ([], ["seed=1"], "different recipes or data"),  # only the other
     ],

@@ -37,7 +37,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a model on labelled data: a file or folder, a Hub dataset id, a DataFrame or a Dataset.
 
-    Of data with splits, it takes the test split. `text` and `label` name the columns, if they are not those of training.
+    Of data with splits, it takes the test split. `text` and `label` name columns other than those of training.
     """
     classifier = model if isinstance(model, Classifier) else load(model)
     from newsclf.data.labelled import load_labelled

@@ -77,9 +77,8 @@ def tune(
     """
     require("optuna", "tune")
     options = {"trials": trials, "seconds": seconds, "folds": folds, "method": method}
-    changes = merge(
-        parse_overrides(overrides), {"tune": {key: value for key, value in options.items() if value is not None}}
-    )
+    given = {key: value for key, value in options.items() if value is not None}
+    changes = merge(parse_overrides(overrides), {"tune": given} if given else {})
     base, section = read_experiment("tune", source, changes, text, label, preset=preset)
     recipe = build_recipe(base)
     spec, space = read_search(base, recipe, section)
