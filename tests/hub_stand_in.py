@@ -7,7 +7,7 @@
 Both libraries read HF_ENDPOINT when they are imported, so the client has to be a new process.
 Alternatively `hub.serving_this_process(...)` redirects `huggingface_hub` alone, which is much quicker.
 
-Large files go up through the LFS protocol. Xet, which the Hub prefers, is not imitated.
+Large files go up through the LFS protocol. Xet, which the Hub prefers, is imitated only as far as failing.
 """
 
 import base64
@@ -15,12 +15,14 @@ import hashlib
 import json
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import yaml
+
+from newsclf.vectors.pretrained import REVISIONS
 
 REPO = r"(?P<repo_id>[^/]+/[^/]+)"
 API = rf"/api/(?P<kind>dataset|model|space)s/{REPO}"
@@ -35,14 +37,20 @@ class Repo:
     files: dict[str, bytes]
     private: bool = False
     history: list[dict[str, bytes]] = field(default_factory=list)  # the files before each pushed commit
+    protected: bool = False  # a private Space whose app is public
+    gated: bool = False  # anyone may list the files, and nobody read them
+    pinned: str | None = None
 
     def at(self, revision: str) -> "Repo | None":
+        if revision == REVISIONS.get(self.id):  # the commit that newsclf pins stands for the first
+            return replace(self, files=[*self.history, self.files][0], pinned=revision)
         earlier = (Repo(self.id, files, self.private) for files in self.history)
         return self if revision in ("main", self.commit) else next((r for r in earlier if r.commit == revision), None)
 
     @property
     def commit(self) -> str:
-        return digest(repr(sorted((path, digest(content)) for path, content in self.files.items())).encode())
+        listing = sorted((path, digest(content)) for path, content in self.files.items())
+        return self.pinned or digest(repr(listing).encode())
 
     def entries(self) -> dict[str, dict]:
         """Every file and folder, as the tree routes describe them."""
@@ -107,9 +115,9 @@ class HubStandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def add(self, kind: str, repo_id: str, files: dict[str, bytes], private: bool = False) -> None:
+    def add(self, kind: str, repo_id: str, files: dict[str, bytes], private: bool = False, **settings: bool) -> None:
         """`kind` is "dataset", "model" or "space"."""
-        self.repos[kind, repo_id] = Repo(repo_id, dict(files), private)
+        self.repos[kind, repo_id] = Repo(repo_id, dict(files), private, **settings)
 
     def serving_this_process(self, monkeypatch, home: Path, token: str = WRITE_TOKEN) -> None:
         """Point the `huggingface_hub` of this process here, logged in with `token`, until the test ends."""
@@ -207,7 +215,7 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(400 if errors else 200, json.dumps({"errors": errors, "warnings": []}).encode())
 
     def settings(self, repo: Repo) -> None:
-        repo.private = json.loads(self.body)["visibility"] == "private"
+        repo.private, repo.protected = json.loads(self.body)["visibility"] == "private", False
         self.reply_json({})
 
     def preupload(self, repo: Repo) -> None:
@@ -250,7 +258,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def info(self, repo: Repo) -> None:
         siblings = [{"rfilename": path, "size": len(content)} for path, content in repo.files.items()]
-        self.reply_json({"id": repo.id, "sha": repo.commit, "private": repo.private, "tags": [], "siblings": siblings})
+        info = {"id": repo.id, "sha": repo.commit, "private": repo.private, "tags": [], "siblings": siblings}
+        if wanted := self.query.get("expand"):  # the answer then holds these fields alone
+            info["visibility"] = "protected" if repo.protected else "private" if repo.private else "public"
+            info = {name: info[name] for name in ("id", *wanted)}
+        self.reply_json(info)
 
     def tree(self, repo: Repo, folder: str = "") -> None:
         entries = repo.entries()
@@ -267,8 +279,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def resolve(self, repo: Repo, path: str) -> None:
         headers = {"X-Repo-Commit": repo.commit}
+        if repo.gated:
+            return self.reply(403 if self.token else 401, b"{}", {"X-Error-Code": "GatedRepo"})
         if path not in repo.files:
             return self.missing("EntryNotFound", headers)
+        if stored_as_lfs(path):  # for a client that has Xet turned on
+            headers |= {"X-Xet-Hash": "ab" * 32, "X-Xet-Refresh-Route": f"{self.server.url}/xet-token"}
         content = repo.files[path]
         headers |= {"ETag": f'"{digest(content)}"', "Accept-Ranges": "bytes"}
         if found := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
@@ -276,6 +292,12 @@ class Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{end}/{len(content)}"
             return self.reply(206, content[start : end + 1], headers)
         return self.reply(200, content, headers)
+
+    def xet_token(self) -> None:
+        """Names this server as the store of chunks, for which it has no route."""
+        token = {"casUrl": self.server.url, "accessToken": READ_TOKEN, "exp": 2**32}
+        headers = zip(("X-Xet-Cas-Url", "X-Xet-Access-Token", "X-Xet-Token-Expiration"), token.values(), strict=True)
+        self.reply(200, json.dumps(token).encode(), {name: str(value) for name, value in headers})
 
     def missing(self, code: str, headers: dict[str, str] | None = None) -> None:
         self.reply(404, json.dumps({"error": code}).encode(), {"X-Error-Code": code, **(headers or {})})
@@ -303,6 +325,7 @@ class Handler(BaseHTTPRequestHandler):
 WRITING = (Handler.settings, Handler.preupload, Handler.lfs_batch, Handler.commit)
 ROUTES = [
     ("/api/whoami-v2", Handler.whoami),
+    ("/xet-token", Handler.xet_token),
     ("/api/repos/create", Handler.create),
     ("/api/validate-yaml", Handler.validate),
     (r"/lfs/(?P<oid>\w+)", Handler.lfs_upload),

@@ -137,3 +137,12 @@ def test_another_librarys_remote_code_is_refused(hub):
     hub.add("model", "others/news", {"config.json": json.dumps(config).encode(), "theirs.py": b"raise SystemExit"})
     with pytest.raises(newsclf.NewsclfError, match="not a model that newsclf saved"):
         newsclf.load("others/news")
+
+
+@pytest.mark.parametrize("prefix", ["", "_"])
+def test_kernels_that_a_config_names_are_not_fetched(trained, hub, tmp_path, prefix):
+    folder = shutil.copytree(trained("transformer"), tmp_path / "model")
+    named = {f"{prefix}{part}_implementation": "others/kernels" for part in ("attn", "experts")}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_bytes()) | named))
+    assert newsclf.load(folder).predict(EXAMPLES.values()) == list(EXAMPLES)
+    assert not hub.requests

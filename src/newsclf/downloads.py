@@ -1,6 +1,7 @@
 """Files from the Hugging Face Hub: announced, cached, and quick to fail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -29,35 +30,19 @@ def looks_like_hub_id(name: str) -> bool:
 
 def list_files(repo: str, *, repo_type: str = "model", revision: str | None = None) -> dict[str, int]:
     """A repo's files and their sizes. One request with no retries, so an unreachable Hub shows within seconds."""
-    from huggingface_hub import HfApi, errors
-    from huggingface_hub.utils import httpx
+    from huggingface_hub import HfApi
 
-    try:
+    with _explaining_failures(repo, repo_type, revision):
         info = HfApi().repo_info(
             repo, repo_type=repo_type, revision=revision, files_metadata=True, timeout=ANSWER_SECONDS
         )
-    except errors.RevisionNotFoundError:
-        raise HubUnavailable(f"The {repo_type} '{repo}' has no revision '{revision}'.") from None
-    except errors.RepositoryNotFoundError:
-        raise HubUnavailable(
-            f"'{repo}' is not on disk, nor a {repo_type} on the Hub that you can read "
-            "(a private one needs `hf auth login`)."
-        ) from None
-    except errors.HfHubHTTPError as error:
-        raise HubUnavailable(
-            f"'{repo}' is not on disk, and the Hub answered {error.response.status_code} for that {repo_type}."
-        ) from None
-    except (httpx.TransportError, errors.OfflineModeIsEnabled) as error:
-        raise HubUnavailable(
-            f"'{repo}' is not on disk, and the Hub cannot be reached to fetch it ({type(error).__name__})."
-        ) from None
     return {file.rfilename: file.size or 0 for file in getattr(info, "siblings", None) or []}
 
 
 def download(repo: str, patterns: Sequence[str], *, revision: str | None = None) -> Path:
     """The cached folder holding a model repo's matching files. Without the Hub, an earlier download serves."""
     from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
-    from huggingface_hub.utils import httpx
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
         files = list_files(repo, revision=revision)
@@ -75,16 +60,43 @@ def download(repo: str, patterns: Sequence[str], *, revision: str | None = None)
     large = missing_bytes >= ANNOUNCED_BYTES
     if large:
         note(f"Downloading {repo} ({missing_bytes / 1e6:,.0f} MB, once).")
+    bars = nullcontext() if large and shows_bars() else disable_progress_bars()
+    with bars, _explaining_failures(repo, "model", revision):
+        return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns]))
+
+
+@contextmanager
+def _explaining_failures(repo: str, repo_type: str, revision: str | None) -> Iterator[None]:
+    from huggingface_hub import constants, errors
+    from huggingface_hub.utils import httpx
+
     try:
-        bars = None if large and shows_bars() else _no_bars()
-        return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns], tqdm_class=bars))
-    except (httpx.HTTPError, errors.LocalEntryNotFoundError) as error:
-        raise HubUnavailable(f"The download of '{repo}' failed ({type(error).__name__}). Try again.") from None
-
-
-def _no_bars() -> type:
-    from huggingface_hub.utils import tqdm
-
-    return type(
-        "NoBars", (tqdm,), {"__init__": lambda bar, *args, **kw: tqdm.__init__(bar, *args, **kw | {"disable": True})}
-    )
+        yield
+    except errors.RevisionNotFoundError:
+        raise HubUnavailable(f"The {repo_type} '{repo}' has no revision '{revision}'.") from None
+    except errors.GatedRepoError:
+        page = f"{constants.ENDPOINT}/{'datasets/' * (repo_type == 'dataset')}{repo}"
+        raise HubUnavailable(
+            f"The {repo_type} '{repo}' is gated. Ask for access at {page}, and log in with `hf auth login`."
+        ) from None
+    except errors.RepositoryNotFoundError:
+        raise HubUnavailable(
+            f"'{repo}' is not on disk, nor a {repo_type} on the Hub that you can read "
+            "(a private one needs `hf auth login`)."
+        ) from None
+    except errors.HfHubHTTPError as error:
+        raise HubUnavailable(
+            f"'{repo}' is not on disk, and the Hub answered {error.response.status_code} for that {repo_type}."
+        ) from None
+    except (httpx.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+        raise HubUnavailable(
+            f"'{repo}' is not on disk, and the Hub cannot be reached to fetch it ({type(error).__name__})."
+        ) from None
+    except (RuntimeError, ConnectionError, TimeoutError) as error:  # from Xet, which carries the Hub's large files
+        raise HubUnavailable(
+            f"The download of '{repo}' failed ({error}). Try again. Behind a proxy, set HF_HUB_DISABLE_XET=1."
+        ) from None
+    except OSError as error:  # not the Hub's fault, so nothing should carry on without the files
+        raise NewsclfError(
+            f"The download of '{repo}' failed ({error}). Check that {constants.HF_HUB_CACHE} is writable and has room."
+        ) from None

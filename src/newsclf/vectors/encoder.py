@@ -17,11 +17,16 @@ from tokenizers import Tokenizer
 from newsclf.console import progress
 from newsclf.downloads import download
 from newsclf.errors import NewsclfError
-from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer, pretrained_folder
+from newsclf.vectors.pretrained import (
+    ENGLISH,
+    MULTILINGUAL,
+    REVISIONS,
+    best_device,
+    load_model,
+    load_tokenizer,
+    pretrained_folder,
+)
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-ENGLISH_TO_FINE_TUNE = "intfloat/e5-small-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH_SHARE = 0.6
 CACHED_ENTRIES = 200_000
 BATCH = 512
@@ -29,7 +34,8 @@ BATCH = 512
 
 def encoder_for(word_counts: Counter[str], english_name: str = ENGLISH) -> "Encoder":
     """The English encoder if it knows most of the running words, else the multilingual one."""
-    known = Tokenizer.from_file(str(download(english_name, ["tokenizer.json"]) / "tokenizer.json")).get_vocab()
+    folder = download(english_name, ["tokenizer.json"], revision=REVISIONS[english_name])
+    known = Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab()
     words = {word: n for word, n in word_counts.items() if word[0].isalpha() and (len(word) > 2 or not word.isascii())}
     english = sum(count for word, count in words.items() if word.isascii() and word.lower() in known)
     return Encoder(english_name if english >= ENGLISH_SHARE * sum(words.values()) else MULTILINGUAL)
@@ -41,7 +47,10 @@ class Encoder:
 
     @cached_property
     def tokenizer(self) -> Any:
-        return load_tokenizer(self.folder)
+        try:
+            return load_tokenizer(self.folder)
+        except (OSError, ValueError, ImportError, TypeError, AttributeError) as error:  # each class fails its own way
+            raise NewsclfError(f"Cannot read the tokenizer of '{self.name}': {' '.join(str(error).split())}") from None
 
     @cached_property
     def _pieces(self) -> dict[str, int]:
@@ -66,7 +75,7 @@ class Encoder:
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
-        stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.safetensors"))]
+        stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.*"))]
         cache = cached_assets_path("newsclf", "vectors") / f"{_hash(str(stamp)):016x}.safetensors"
         wanted = np.array([_hash(entry) for entry in entries], np.uint64)
         try:

@@ -5,8 +5,17 @@ from typing import Any
 
 from newsclf.console import quiet_libraries
 from newsclf.downloads import download
-from newsclf.errors import NewsclfError
+from newsclf.errors import NewsclfError, require
 
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_TO_FINE_TUNE = "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The commits that were measured, so that a push to these repos changes nobody's results.
+REVISIONS = {
+    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    ENGLISH_TO_FINE_TUNE: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.*", "merges.txt"]
 MODEL_FILES = ["config.json", "model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 
@@ -15,7 +24,9 @@ def pretrained_folder(name: str) -> Path:
     """A Hub or local model's files. Pickled weights and remote code are never fetched."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = download(name, [*TOKENIZER_FILES, *MODEL_FILES])
+        folder = download(name, [*TOKENIZER_FILES, *MODEL_FILES], revision=REVISIONS.get(name))
+        if not (folder / "tokenizer.json").is_file():
+            download(name, ["*.model"], revision=folder.name)  # SentencePiece's, which transformers can convert
     if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
         raise NewsclfError(f"'{name}' is not a model with config.json and safetensors weights. Pickles are not opened.")
     return folder
@@ -24,8 +35,14 @@ def pretrained_folder(name: str) -> Path:
 def load_tokenizer(folder: Path) -> Any:
     from transformers import AutoTokenizer
 
+    if any(folder.glob("*.model")) and not (folder / "tokenizer.json").is_file():
+        require("sentencepiece", "sentencepiece")
     with quiet_libraries():
-        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # Where it finds no vocabulary, transformers makes one of the special tokens, and every word is unknown.
+    if not any(token.strip("▁") for token in tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()):
+        raise ValueError("it has no vocabulary: expected tokenizer.json, vocab.txt, vocab.json or a SentencePiece file")
+    return tokenizer
 
 
 def load_model(
@@ -43,10 +60,6 @@ def load_model(
 
     with quiet_libraries():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        # These settings can name a Hub repo of kernels, which transformers would download and run.
-        # On a CPU, plain attention is the faster one: twice as fast for training in bfloat16.
-        config._attn_implementation = "eager" if plain_attention or best_device().type == "cpu" else None
-        config._experts_implementation = None
         if hasattr(config, "quantization_config"):
             raise ValueError("its weights are quantised")
         config.update({key: float(dropout) for key, value in config.to_dict().items() if _is_dropout(key, value)})
@@ -57,6 +70,10 @@ def load_model(
             dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
+            # A config can name a Hub repo of kernels for these two, which transformers would download and run.
+            # On a CPU, plain attention is the faster one: twice as fast for training in bfloat16.
+            attn_implementation="eager" if plain_attention or best_device().type == "cpu" else None,
+            experts_implementation=None,
             ignore_mismatched_sizes=not whole,
             output_loading_info=True,
         )

@@ -30,8 +30,8 @@ from newsclf.training.neural.batches import Batch, RaggedDataset
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.training.preprocessing import Examples, PreparedCorpus
-from newsclf.vectors.encoder import ENGLISH_TO_FINE_TUNE, Encoder, encoder_for
-from newsclf.vectors.pretrained import best_device, load_model
+from newsclf.vectors.encoder import Encoder, encoder_for
+from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
