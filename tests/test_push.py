@@ -87,6 +87,15 @@ def test_a_public_repo_needs_the_flag(hub, model, kind, name):
     assert cli("push", model, REPO, "--space", SPACE, "--public").returncode == 0
 
 
+def test_a_protected_space_needs_the_flag_and_stays_protected(hub, model):
+    hub.add("space", SPACE, {}, private=True, protected=True)
+    assert "protected, which leaves its app public" in refusal(model, REPO, "--space", SPACE)
+    assert all(request.startswith("GET") for request in hub.requests)
+    push(model, REPO, space=SPACE, public=True)
+    assert hub.repos["space", SPACE].protected
+    assert "app.py" in hub.repos["space", SPACE].files
+
+
 def test_the_flag_makes_an_earlier_private_push_public(hub, model):
     push(model, REPO, space=SPACE)
     done = cli("push", model, REPO, "--space", SPACE, "--public")

@@ -17,6 +17,7 @@ from newsclf.saved.folder import CARD, CONFIG, holds_model
 
 Files = dict[str, Path | bytes]
 AGAIN = "Run the same command again: that is safe."
+EXPOSED = {"public": "public", "protected": "protected, which leaves its app public"}
 FIXES = {
     401: "The Hub does not accept your token. Run `hf auth login`, or set HF_TOKEN, which takes precedence.",
     402: "It needs a paid plan or more quota. `newsclf demo` serves the app on your own machine.",
@@ -40,14 +41,17 @@ class Repository:
         with self._explaining_failures():
             if "/" not in name:
                 self.id = f"{self.api.whoami()['name']}/{name}"
+            # `private` is true of a protected Space too, whose files are private but whose app is open to all.
+            fields: Any = ["siblings", "private", *["visibility"] * (repo_type == "space")]
             try:
-                self.found: Any = self.api.repo_info(self.id, repo_type=repo_type, timeout=ANSWER_SECONDS)
+                found = self.api.repo_info(self.id, repo_type=repo_type, expand=fields, timeout=ANSWER_SECONDS)
+                self.visibility = getattr(found, "visibility", None) or ("private" if found.private else "public")
+                self.paths = {file.rfilename for file in getattr(found, "siblings", None) or []}
             except errors.RepositoryNotFoundError:
-                self.found = None
-        self.paths = {file.rfilename for file in self.found.siblings or []} if self.found else set()
-        if self.found and not self.found.private and not public:
+                self.visibility, self.paths = "absent", set()
+        if self.visibility in EXPOSED and not public:
             raise NewsclfError(
-                f"The {self.noun} '{self.id}' exists and is public, so nothing was pushed. "
+                f"The {self.noun} '{self.id}' exists and is {EXPOSED[self.visibility]}, so nothing was pushed. "
                 "Add --public to update it, or choose another name to stay private."
             )
 
@@ -74,11 +78,11 @@ class Repository:
         added = [CommitOperationAdd(path, content) for path, content in files.items()]
         stale = [CommitOperationDelete(path) for path in sorted(filter(is_ours, self.paths - files.keys()))]
         with self._explaining_failures():
-            if not self.found:
+            if self.visibility == "absent":
                 sdk = "gradio" if self.repo_type == "space" else None
                 self.api.create_repo(self.id, repo_type=self.repo_type, private=not self.public, space_sdk=sdk)
             done = self.api.create_commit(self.id, [*added, *stale], repo_type=self.repo_type, commit_message=message)
-            if self.found and self.found.private and self.public:
+            if self.visibility == "private" and self.public:
                 self.api.update_repo_settings(self.id, repo_type=self.repo_type, private=False)
                 note(f"The {self.noun} '{self.id}' was private. It is public now, with its earlier commits.")
         return done.oid
