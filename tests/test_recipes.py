@@ -1,13 +1,16 @@
 """Recipe files, overrides and their error messages."""
 
 import dataclasses
+import re
 
 import pytest
+from toy import python
 from transformers import TrainingArguments
 
 from newsclf import NewsclfError
 from newsclf.recipe.loading import load_settings
-from newsclf.recipe.schema import build_recipe, trainer_keys
+from newsclf.recipe.schema import TRAINING_ALIASES, build_recipe
+from newsclf.recipe.sections import TrainingSpec
 
 
 def recipe(source, *overrides, preset=None):
@@ -86,4 +89,12 @@ def test_a_broken_file_is_named(text, message, tmp_path):
 
 
 def test_every_field_of_training_arguments_may_be_passed_on():
-    assert trainer_keys() == [field.name for field in dataclasses.fields(TrainingArguments) if field.init]
+    names = {field.name for field in dataclasses.fields(TrainingArguments) if field.init}
+    names -= {"output_dir", *TRAINING_ALIASES, *TrainingSpec.model_fields}
+    assert build_recipe({"training": dict.fromkeys(names)}).training.model_extra.keys() == names
+
+
+def test_a_typo_of_one_of_our_keys_is_answered_without_loading_transformers():
+    done = python("-X", "importtime", "-m", "newsclf", "train", "sample", "training.epoch=3")
+    assert "Did you mean 'training.epochs'?" in done.stderr
+    assert not re.search(r"\| +(torch|transformers)$", done.stderr, re.MULTILINE)

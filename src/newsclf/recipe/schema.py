@@ -1,9 +1,8 @@
 """Settings in, a complete `Recipe` or one clear message out."""
 
-import ast
 import inspect
-from importlib.metadata import distribution
-from pathlib import Path
+from dataclasses import fields
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 import yaml
@@ -91,8 +90,8 @@ def _validate(schema: type[BaseModel], values: Settings, prefix: tuple[str, ...]
 
 
 def _sections() -> dict[str, type[BaseModel]]:
-    fields = {name: field.annotation for name, field in Recipe.model_fields.items()}
-    return {name: kind for name, kind in fields.items() if inspect.isclass(kind) and issubclass(kind, BaseModel)}
+    types = {name: field.annotation for name, field in Recipe.model_fields.items()}
+    return {name: kind for name, kind in types.items() if inspect.isclass(kind) and issubclass(kind, BaseModel)}
 
 
 def _nearest(name: str, keys: list[str]) -> str:
@@ -101,22 +100,20 @@ def _nearest(name: str, keys: list[str]) -> str:
     return suggest(name, [key.removeprefix(section) for key in keys], prefix=section)
 
 
-def trainer_keys() -> list[str]:
-    """The fields of `TrainingArguments`, read from its source: importing it would delay a typo's error by seconds."""
-    source = Path(str(distribution("transformers").locate_file("transformers/training_args.py"))).read_bytes()
-    (arguments,) = (node for node in ast.parse(source).body if getattr(node, "name", "") == "TrainingArguments")
-    return [ast.unparse(node.target) for node in getattr(arguments, "body", ()) if isinstance(node, ast.AnnAssign)]
-
-
 def _check_trainer_keys(training: TrainingSpec) -> None:
-    if not training.model_extra:
-        return
-    passed_on = trainer_keys()
-    for key in training.model_extra:
+    own = list(TrainingSpec.model_fields)
+    for key in training.model_extra or ():
         if key == "output_dir":
             raise NewsclfError("training.output_dir is set by --out. Remove the key.")
+        # No field of `TrainingArguments` is this near a key of ours, so most typos need not wait for torch to load.
+        passed_on = [] if get_close_matches(key, own, cutoff=0.8) else _trainer_keys()
         if key not in passed_on:
-            own = list(TrainingSpec.model_fields)
             listed = f"Choose from: {', '.join(own)}, or any TrainingArguments field."
-            advice = suggest(key, own, suggest(key, passed_on, listed, prefix="training."), prefix="training.")
+            advice = suggest(key, [*own, *passed_on], listed, prefix="training.")
             raise NewsclfError(f"Unknown recipe key 'training.{key}'. {advice}")
+
+
+def _trainer_keys() -> list[str]:
+    from transformers import TrainingArguments
+
+    return [field.name for field in fields(TrainingArguments) if field.init]
