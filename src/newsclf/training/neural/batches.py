@@ -12,7 +12,9 @@ from torch import Tensor
 from newsclf.text.ragged import Ragged
 
 Batch = dict[str, Tensor]
-GOLDEN_SHARE = 0.382
+# 2 - φ, the golden ratio's step: its multiples spread evenly over [0, 1) (Knuth, TAOCP vol. 3, section 6.4).
+GOLDEN_STEP = 0.382
+BATCHES_SORTED_TOGETHER = 50  # as in transformers' LengthGroupedSampler
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class RaggedDataset(torch.utils.data.Dataset):
     labels: np.ndarray
     weights: np.ndarray | None = None  # one for each id
     soft: np.ndarray | None = None  # [row, label] probabilities to learn in place of the labels
-    chances: np.ndarray | None = None  # of each row being in an epoch. Its loss is weighted to make up for that
+    chances: np.ndarray | None = None  # each row's inclusion probability: the chance that an epoch holds it
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -31,6 +33,10 @@ class RaggedDataset(torch.utils.data.Dataset):
     @cached_property
     def mean_chance(self) -> float:
         return 1.0 if self.chances is None else float(self.chances.mean(dtype=float))
+
+    def shortest_first(self) -> torch.utils.data.Subset:
+        """The rows by length, so that little of a batch is padding."""
+        return torch.utils.data.Subset(self, np.argsort(self.ids.lengths, kind="stable").tolist())
 
     def __getitems__(self, rows: list[int]) -> Batch:
         chosen = np.array(rows)
@@ -41,6 +47,7 @@ class RaggedDataset(torch.utils.data.Dataset):
         if self.soft is not None:
             batch["soft"] = self.soft[chosen]
         if self.chances is not None:
+            # Inverse probability weighting keeps the mean loss unbiased (Horvitz and Thompson, 1952).
             batch["importance"] = self.mean_chance / self.chances[chosen]
         return {name: torch.from_numpy(array) for name, array in batch.items()}
 
@@ -71,12 +78,14 @@ class Shuffled(torch.utils.data.Sampler[int]):
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(self.seed + self.epoch)).numpy()
         if self.rows.chances is None:
             return order
-        # Rows lie end to end, each as long as its chance. A comb picks them, and moves on to others each epoch.
-        return self.rows.chances.cumsum(dtype=float).searchsorted(order + self.epoch * GOLDEN_SHARE % 1, "right")
+        # Systematic sampling with unequal probabilities (Madow, 1949): for k = 0, 1, ..., take the row at which the
+        # running sum of chances passes start + k. The start moves each epoch, so that other rows get their turn.
+        start = (self.epoch * GOLDEN_STEP) % 1
+        return self.rows.chances.cumsum(dtype=float).searchsorted(start + order, "right")
 
 
 class LikeLengths(Shuffled):
-    """Random batches of texts of like length, in random order, so that little of a batch is padding."""
+    """Length bucketing: batches of texts of like length, in random order, so that little of a batch is padding."""
 
     def __init__(self, rows: RaggedDataset, seed: int, batch_size: int) -> None:
         super().__init__(rows, seed)
@@ -85,7 +94,8 @@ class LikeLengths(Shuffled):
     def __iter__(self) -> Iterator[int]:
         random, lengths = np.random.default_rng([self.seed, self.epoch]), self.rows.ids.lengths
         rows = self._order()
-        whole = len(rows) - len(rows) % self.batch_size
-        pools = np.split(rows[:whole], range(50 * self.batch_size, whole, 50 * self.batch_size))
+        in_full_batches = len(rows) - len(rows) % self.batch_size
+        pool_size = BATCHES_SORTED_TOGETHER * self.batch_size
+        pools = np.split(rows[:in_full_batches], range(pool_size, in_full_batches, pool_size))
         ordered = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
-        return map(int, chain(random.permutation(ordered.reshape(-1, self.batch_size)).flat, rows[whole:]))
+        return map(int, chain(random.permutation(ordered.reshape(-1, self.batch_size)).flat, rows[in_full_batches:]))

@@ -14,13 +14,14 @@ LEAST_HEAD_RATE = 1e-3
 
 
 class RowwiseAdam(torch.optim.AdamW):
-    """A table row moves by its gradient over the root of its own running mean square: Adam without momentum.
+    """AdamW, but embedding tables get row-wise RMSprop with Adam's bias correction (Kingma and Ba, 2015).
 
-    That keeps two numbers a row instead of two tables, and a rare word's average is not diluted while it is absent.
+    A row moves by -rate * g / sqrt(v / (1 - beta2^t)), where v is the running mean of mean(g^2) over the t steps that
+    used the row. That keeps two numbers a row instead of two tables, and v does not decay while a rare word is absent.
     """
 
     def __init__(self, model: nn.Module, table_rate: float, head: Sequence[Tensor] = (), **dense: Any) -> None:
-        """The weights in `head` sit on a pretrained body and start from nothing, so they take longer steps."""
+        """The weights in `head` are new layers on a pretrained encoder, so they get a higher learning rate."""
         tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
         others = [weight for weight in model.parameters() if all(weight is not apart for apart in (*tables, *head))]
         groups: list[dict[str, Any]] = [
@@ -66,7 +67,7 @@ def rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
 def update_rows_in_torch(
     table: Tensor, averages: Tensor, rows: Tensor, gradient: Tensor, rate: float, decay: float
 ) -> None:
-    """`averages` holds each row's running mean square, and the running mean of 1 that corrects its start from 0."""
+    """`averages` holds each row's v and its bias correction, 1 - beta2^t, which is the running mean of 1."""
     squares = gradient.square().mean(1)
     moved = averages[rows].lerp(torch.stack([squares, torch.ones_like(squares)], 1), 1 - decay)
     averages[rows] = moved = torch.where(squares[:, None] > 0, moved, averages[rows])

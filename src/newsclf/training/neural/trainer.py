@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import (
     EarlyStoppingCallback,
@@ -32,7 +33,15 @@ from newsclf.training.neural.optimizer import DenseGradients, RowwiseAdam
 Forward = Callable[[Any, Batch], Tensor]  # (model, batch) -> logits
 WARM_UP_STEPS, ESTIMATE_SECONDS = 3, 8
 DIVERGED_LOSS, LOSS_CHECK_STEPS = 1e5, 50
-LOSS_WEIGHT = 0.1  # epochs are ranked by accuracy less this much loss: accuracy alone is noisy on few rows
+LOSS_WEIGHT = 0.1  # an epoch's score is accuracy - LOSS_WEIGHT * loss: accuracy alone is noisy on few rows
+
+
+class OneDeviceArguments(TrainingArguments):
+    """A process trains on one GPU. Trainer would enlarge the batch for `DataParallel`, which cannot split ours."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(1, super().n_gpu)
 
 
 def training_arguments(
@@ -72,7 +81,7 @@ def training_arguments(
         ),
     }
     try:
-        return TrainingArguments(
+        return OneDeviceArguments(
             str(checkpoints.resolve()), remove_unused_columns=False, label_names=["labels"], **settings
         )
     except (TypeError, ValueError) as error:
@@ -92,14 +101,13 @@ class ClassifierTrainer(Trainer):
         head: Sequence[Tensor] = (),
         **trainer: Any,
     ) -> None:
+        validation = rows["validation"].shortest_first() if "validation" in rows else None
         with quiet_libraries():
-            super().__init__(
-                data_collator=_as_it_is, train_dataset=rows["train"], eval_dataset=rows.get("validation"), **trainer
-            )
+            super().__init__(data_collator=_as_it_is, train_dataset=rows["train"], eval_dataset=validation, **trainer)
         self.forward, self.like_lengths = forward, like_lengths
         self.label_smoothing = recipe.training.label_smoothing
         multi_label = self.train_dataset.labels.ndim == 2
-        self.class_weights = torch.from_numpy(class_weights.clip(min=multi_label)).to(self.args.device)
+        self.class_weights = torch.from_numpy(class_weights.clip(min=1 if multi_label else 0)).to(self.args.device)
         self.model_accepts_loss_kwargs = False  # the loss is a batch's mean, for Trainer to scale when accumulating
         self.tally = torch.zeros(2, device=self.args.device)  # rows right, and rows, since the last report
         self.remove_callback(PrinterCallback)
@@ -128,7 +136,8 @@ class ClassifierTrainer(Trainer):
             if saved and saved.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
                 # Trainer forgets that it had stopped early, and would run one more epoch.
                 best = saved.best_global_step if self.args.load_best_model_at_end else None
-                self._load_from_checkpoint(str(folder / f"checkpoint-{best}") if best else last)
+                weights = load_file(folder / f"checkpoint-{best or saved.global_step}" / "model.safetensors")
+                self.model.load_state_dict(weights, strict=False)  # tied weights are saved once
                 self.state = saved
             else:
                 self.add_callback(_Reporter(advance))
@@ -137,7 +146,7 @@ class ClassifierTrainer(Trainer):
                     self.train(resume_from_checkpoint=last)
                 finally:
                     gc.unfreeze()
-        self.accelerator.wait_for_everyone()  # the leader may go on to delete the checkpoints
+        self.accelerator.wait_for_everyone()  # process 0 may go on to delete the checkpoints
         return _history(self.state.log_history)
 
     def training_step(self, model: nn.Module, *arguments: Any) -> Tensor:
@@ -145,7 +154,7 @@ class ClassifierTrainer(Trainer):
         if self.state.global_step % LOSS_CHECK_STEPS == 0:  # an epoch may take hours
             self._check_loss(loss.item(), int(self.state.epoch or 0) + 1)
         if self.args.world_size > 1 and self.accelerator.sync_gradients:
-            average_gradients(self.model)  # `compute_loss` goes round the wrapper that would do this
+            average_gradients(self.model)  # `compute_loss` calls the bare model, not DistributedDataParallel
         return loss
 
     def compute_loss(self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any) -> Any:
@@ -174,7 +183,7 @@ class ClassifierTrainer(Trainer):
 
     def _save_rng_state(self, output_dir: str) -> None:
         super()._save_rng_state(output_dir)
-        self.accelerator.wait_for_everyone()  # each process has a file, and the leader's state file must come last
+        self.accelerator.wait_for_everyone()  # each process saves a file, and trainer_state.json must come last
 
     def floating_point_ops(self, inputs: Batch) -> int:
         return 0  # Trainer would count the parameters at every step
@@ -190,9 +199,6 @@ class ClassifierTrainer(Trainer):
         if not self.like_lengths:
             return Shuffled(train_dataset, seed)
         return LikeLengths(train_dataset, seed, self.args.per_device_train_batch_size * self.args.world_size)
-
-    def _get_eval_sampler(self, eval_dataset: RaggedDataset) -> list[int]:
-        return np.argsort(eval_dataset.ids.lengths, kind="stable").tolist()
 
     # Trainer's own gradient norm cannot take sparse gradients, and is computed even when nothing is clipped.
     def _get_grad_norm(self, model: nn.Module, grad_norm: Tensor | None = None) -> Tensor | None:
