@@ -111,8 +111,8 @@ def test_torch_is_required_only_by_the_kinds_that_use_it(trained, hub, kind, wan
     assert needed & {"torch", "transformers"} == ({"torch", "transformers"} if wanted else set())
 
 
-def test_the_spaces_lowest_versions_are_the_packages(trained, hub):
+def test_the_spaces_versions_are_the_packages(trained, hub):
     push(trained("han"), REPO, space=SPACE)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     ours = [*project["dependencies"], *project["optional-dependencies"]["app"]]
-    assert {line.split(",")[0] for line in requirements(hub)} <= {line.split(",")[0] for line in ours}
+    assert set(requirements(hub)) <= set(ours)
