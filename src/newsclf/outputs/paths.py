@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
 from newsclf.errors import NewsclfError
+
+OPEN_FILES = Path("/proc/self/fd")
 
 
 def new_path(source: object, otherwise: str, *, tag: str = "", ending: str = "") -> Path:
@@ -40,23 +42,42 @@ def is_free(path: Path, *ignored: str) -> bool:
 
 
 @contextmanager
-def writing_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file to write, which replaces `path` if the block succeeds. It has no name till then, so a kill leaves none."""
+def writing_file(path: Path, check: Callable[[Path], None] | None = None) -> Iterator[IO[bytes]]:
+    """A file to write, which replaces `path` if the block succeeds and `check`, given the draft, does not raise.
+
+    It has no name till then, so a kill leaves none. Where it cannot be linked, it is copied to a named one at the end.
+    """
     target = path.expanduser().resolve()
-    draft = target.with_name(f"{target.name}.newsclf-partial")
+    named = target.with_name(f"{target.name}.newsclf-partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=target.parent) as file:
+        linkable = _open_linkable(target.parent)
+        with linkable or tempfile.TemporaryFile(dir=target.parent) as file:
             yield file
-            file.seek(0)
-            draft.unlink(missing_ok=True)
+            file.seek(0)  # which flushes it
+            named.unlink(missing_ok=True)
             try:
-                with draft.open("xb") as named:
-                    if target.exists():
+                draft = OPEN_FILES / str(file.fileno()) if linkable else named
+                with nullcontext() if linkable else named.open("xb") as copy:
+                    if target.exists():  # before the copy, since the file may be private
                         shutil.copymode(target, draft)
-                    shutil.copyfileobj(file, named)
-                draft.replace(target)
+                    if copy:
+                        shutil.copyfileobj(file, copy)
+                if check:
+                    check(draft)
+                if linkable:  # Python follows the link in /proc only if given a `dir_fd`, which is otherwise unused
+                    os.link(draft, named, src_dir_fd=file.fileno())
+                file.close()
+                named.replace(target)
             finally:
-                draft.unlink(missing_ok=True)
+                named.unlink(missing_ok=True)
     except OSError as error:
         raise NewsclfError(f"Cannot write '{path}': {error.strerror or error}. Close it, or choose another.") from None
+
+
+def _open_linkable(folder: Path) -> IO[bytes] | None:
+    """A file with no name that can be given one, as on most of Linux's file systems."""
+    if hasattr(os, "O_TMPFILE") and OPEN_FILES.is_dir():
+        with suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    return None

@@ -1,16 +1,21 @@
-"""Excel and OpenDocument workbooks."""
+"""Reading Excel and OpenDocument workbooks: the sheets that share a text column, as one table."""
 
 import datetime
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from newsclf.console import note
+from newsclf.data.cells import string_batch
+from newsclf.data.formats import number_formats, xlsx
 from newsclf.data.guessing import headers
-from newsclf.data.schema import Hints
+from newsclf.data.guessing.columns import match_column
+from newsclf.data.schema import PARTIAL_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
@@ -18,77 +23,148 @@ BATCH_ROWS = 8192
 
 
 def read_excel(file: IO[bytes], hints: Hints) -> Iterator[pa.RecordBatch]:
-    sheet = _choose_sheet(file, hints)
-    sample = _sample(sheet)
-    if not sample:
-        return
-    layout = headers.find_layout([row for _, row in sample], hints)
-    layout.announce()
-    names = layout.names(sheet.width)
-    start = sample[layout.start][0] if layout.header is None else sample[layout.start - 1][0] + 1
-    rows = filter(layout.is_data, islice(_rows(sheet), start, None))
-    yield headers.to_batch([], names)
-    while batch := list(islice(rows, BATCH_ROWS)):
-        yield headers.to_batch(batch, names)
+    """Cells are text, as the sheet shows them. A column that a sheet lacks is empty in its rows."""
+    tables, others = find_tables(file, hints)
+    if len(tables) + len(others) > 1:
+        chosen = listing(table.sheet.name for table in tables)
+        rest = f", not {listing(others)}" if others else ""
+        note(f"Reading the sheet{'s' * (len(tables) > 1)} {chosen}{rest}.")
+    names, metadata = all_names(tables), {PARTIAL_KEY: "sheets, formats and formulas"}
+    for table in tables:
+        table.layout.announce()
+        rows, places = (row for _, row in table.rows()), {name: place for place, name in enumerate(table.names)}
+        yield headers.to_batch([], names).replace_schema_metadata(metadata)
+        while some := list(islice(rows, BATCH_ROWS)):
+            cells = {
+                name: [row[places[name]] for row in some] if name in places else [""] * len(some) for name in names
+            }
+            yield string_batch(cells).replace_schema_metadata(metadata)
 
 
-def _choose_sheet(file: IO[bytes], hints: Hints) -> Any:
-    """The largest visible sheet, among those with usual column names if there are any."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+class Table:
+    """The table on one sheet. Rows are numbered as on the sheet, from 0."""
 
-    def rank(sheet: Any) -> tuple[bool, int]:
-        named = sheet.height > 1 and headers.named_header([row for _, row in _sample(sheet)], hints) is not None
-        return named, sheet.height * sheet.width
+    def __init__(self, sheet: Any, formats: dict[tuple[int, int], str]) -> None:
+        self.sheet, self.formats = sheet, formats
+        self.sample = list(islice((each for each in self._all_rows() if headers.filled(each[1])), headers.SAMPLE_ROWS))
 
-    merges = b"opendocument" not in file.read(100)  # calamine reads merged cells from Excel's formats only
-    file.seek(0)
+    def lay_out(self, hints: Hints) -> None:
+        rows = [row for _, row in self.sample]
+        self.layout = headers.find_layout(rows, hints)
+        self.names = self.layout.names(self.sheet.width)
+        self.header_row = None if self.layout.header is None else self.sample[self.layout.start - 1][0]
+        self.first_row = self.sample[self.layout.start][0] if self.header_row is None else self.header_row + 1
+
+    def rows(self) -> Iterator[tuple[int, headers.Row]]:
+        return (each for each in islice(self._all_rows(), self.first_row, None) if self.layout.is_data(each[1]))
+
+    def distinct(self, name: str) -> set[str]:
+        """The different cells among the first rows of a column."""
+        place = self.names.index(name)
+        return {row[place] for _, row in self.sample[self.layout.start :]}
+
+    def wording(self, name: str) -> int:
+        """How much a column says: the letters in its different cells."""
+        return sum(sum(map(str.isalpha, cell[:200])) for cell in self.distinct(name))
+
+    def _all_rows(self) -> Iterator[tuple[int, headers.Row]]:
+        """A cell merged down over several rows is in each of them."""
+        sheet, left_edge = self.sheet, self.sheet.start[1]
+        last_rows: dict[int, dict[int, int]] = {}  # a merge's first row -> its column -> its last row
+        for (top, left), (bottom, _) in merged_ranges(sheet):
+            if 0 <= left - left_edge < sheet.width:
+                last_rows.setdefault(top, {})[left - left_edge] = bottom
+        merged: dict[int, tuple[int, str]] = {}
+        for index, cells in enumerate(sheet.iter_rows()):
+            row = [
+                cell if isinstance(cell, str) else _shown(cell, self.formats.get((index, column), ""))
+                for column, cell in enumerate(cells[-sheet.width :], left_edge)
+            ]
+            merged |= {column: (last, row[column]) for column, last in last_rows.get(index, {}).items()}
+            for column, (last, cell) in merged.items():
+                if index <= last:
+                    row[column] = cell
+            yield index, row
+
+
+def find_tables(file: IO[bytes], hints: Hints) -> tuple[list[Table], list[str]]:
+    """The tables that have the main table's text column, in order, and the names of the other visible sheets."""
+    from python_calamine import CalamineError
+
     try:
-        workbook = CalamineWorkbook.from_filelike(file)
-        names = [
-            sheet.name
-            for sheet in workbook.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        chosen = max((workbook.get_sheet_by_name(name, load_merged_cells=merges) for name in names), key=rank)
-    except (CalamineError, ValueError) as error:
+        package = xlsx.Package(file) if xlsx.suffix_of(file) else None
+        sheets = [sheet for sheet, _ in worksheets(file)]
+        tables = [Table(each, package.number_formats(each.name) if package else {}) for each in sheets if each.height]
+    except (CalamineError, ValueError, KeyError, ParseError) as error:
         raise NewsclfError(
             f"It cannot be read as a workbook ({error}). Save the table alone in a new one, or as CSV."
         ) from None
-    if others := [name for name in names if name != chosen.name]:
-        note(f"Reading the sheet {chosen.name!r}, not {listing(others)}.")
-    return chosen
+    tables = [table for table in tables if table.sample]
+    for table in tables:
+        table.lay_out(hints)
+    if len(tables) > 1:
+        tables = _sharing_text(tables, hints)
+    return tables, [sheet.name for sheet in sheets if all(sheet is not table.sheet for table in tables)]
 
 
-def _rows(sheet: Any) -> Iterator[headers.Row]:
-    """Rows as text. A cell merged down over several rows is in each of them."""
+def _sharing_text(tables: list[Table], hints: Hints) -> list[Table]:
+    def wanted(table: Table) -> str | None:
+        """The caller names its text column first, or else its label column."""
+        return match_column(hints.columns[0], table.names) if hints.columns else None
+
+    def rank(table: Table) -> tuple[bool, bool, float]:
+        amount = max(map(table.wording, table.names)) * table.sheet.height / len(table.sample)
+        usual = table.sheet.height > 1 and headers.named_header([row for _, row in table.sample], hints) is not None
+        return wanted(table) is not None, usual, amount
+
+    # One sheet's header tells that of another, whose names are unusual, from a first row of data.
+    known = all_names([table for table in tables if table.header_row is not None])
+    for table in tables:
+        if table.header_row is None:
+            table.lay_out(replace(hints, columns=[*hints.columns, *known]))
+    main = max(tables, key=rank)
+    if main.header_row is None:  # nothing says which columns of other sheets are the same
+        return [main]
+    text = wanted(main)
+    if text is None or 2 * len(main.distinct(text)) <= len(main.sample) - main.layout.start:  # labels repeat
+        text = max(main.names, key=main.wording)
+    spellings = list(main.names)
+    for table in tables:  # "Desk" on one sheet and "desk" on another are one column
+        respelt = [match_column(name, spellings) or name for name in table.names]
+        table.names = respelt if len(set(respelt)) == len(respelt) else table.names
+        spellings += table.names
+    return [table for table in tables if table.header_row is not None and text in table.names]
+
+
+def all_names(tables: list[Table]) -> list[str]:
+    return list(dict.fromkeys(name for table in tables for name in table.names))
+
+
+def worksheets(file: IO[bytes], *, hidden: bool = False) -> Iterator[tuple[Any, bool]]:
+    """Each sheet of cells, and whether it is visible."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    file.seek(0)
+    merges = b"opendocument" not in file.read(100)  # calamine reads merged cells from Excel's formats only
+    file.seek(0)
+    workbook = CalamineWorkbook.from_filelike(file)
+    for sheet in workbook.sheets_metadata:
+        visible = sheet.visible == SheetVisibleEnum.Visible
+        if sheet.typ == SheetTypeEnum.WorkSheet and (visible or hidden):
+            yield workbook.get_sheet_by_name(sheet.name, load_merged_cells=merges), visible
+
+
+def merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
     from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
 
-    if not sheet.height:
-        return
-    last_rows: dict[int, dict[int, int]] = {}  # a merge's first row -> its column -> its last row
     with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if 0 <= left - sheet.start[1] < sheet.width:
-                last_rows.setdefault(top, {})[left - sheet.start[1]] = bottom
-    merged: dict[int, tuple[int, str]] = {}
-    for index, cells in enumerate(sheet.iter_rows()):
-        row = [cell if isinstance(cell, str) else _shown(cell) for cell in cells[-sheet.width :]]
-        merged |= {column: (last, row[column]) for column, last in last_rows.get(index, {}).items()}
-        for column, (last, cell) in merged.items():
-            if index <= last:
-                row[column] = cell
-        yield row
+        return sheet.merged_cell_ranges
+    return []
 
 
-def _sample(sheet: Any) -> list[tuple[int, headers.Row]]:
-    return list(
-        islice(((index, row) for index, row in enumerate(_rows(sheet)) if headers.filled(row)), headers.SAMPLE_ROWS)
-    )
-
-
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, code: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+    if isinstance(cell, float | int):
+        return number_formats.shown(float(cell), code)
     return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)

@@ -1,36 +1,40 @@
 """Batches to a file, in the format of its extension: whole, or not at all."""
 
+import codecs
 import gzip
 import json
-import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from newsclf.console import note
-from newsclf.data.cells import as_text, string_array, string_batch
+from newsclf.data.cells import as_text, is_number, string_array, string_batch
+from newsclf.data.formats import streams, workbooks, xlsx
+from newsclf.data.schema import NO_HINTS, SEPARATOR_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted
+from newsclf.outputs import writing_file
 
 Batches = Iterator[pa.RecordBatch]
+Writer = Callable[[IO[bytes], pa.Schema, Batches], None]
 
-SHEET_ROWS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 32_767, 15
 # What a spreadsheet would run. "-5", "+44 20" and "@name" call nothing, and stay as they are.
 FORMULA = r"^([\t\r ]*(?:=|[-+@][^a-zA-Z]*[\w.]+ ?\|.*!|[-+@][^a-zA-Z]*[a-zA-Z][\w.]*\())"
 FORMULA_STARTS = string_array("\t\r =-+@").view(pa.binary())
 
 
-def choose_writer(path: Path) -> Callable[[IO[bytes], pa.Schema, Batches], None]:
-    writer = WRITERS.get((path.with_suffix("") if path.suffix.lower() == ".gz" else path).suffix.lower())
+def choose_writer(path: Path) -> Writer:
+    writer = WRITERS.get(_format(path).replace(".xlsm", ".xlsx"))
     if writer is None or path.is_dir():
         raise NewsclfError(
             f"Cannot write '{path}'. Name a file ending in {', '.join(WRITERS)}; add .gz to compress it."
@@ -38,42 +42,87 @@ def choose_writer(path: Path) -> Callable[[IO[bytes], pa.Schema, Batches], None]
     return writer
 
 
-def write_batches(path: str | os.PathLike[str], batches: Iterable[pa.RecordBatch]) -> None:
-    """A bad path is refused before the first batch is asked for. An earlier file is replaced only on success."""
+def _format(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).suffix.lower()
+
+
+def write_batches(
+    path: str | os.PathLike[str],
+    batches: Iterable[pa.RecordBatch],
+    *,
+    original: Path | None = None,
+    hints: Hints = NO_HINTS,
+    check: Callable[[Path], None] | None = None,
+) -> None:
+    """A bad path is refused before the first batch is asked for. An earlier file is replaced only on success.
+
+    `original` is the file that the batches were read from, with `hints`, before columns were added to them. A workbook
+    then comes back whole, and a CSV file with its separator. `check` may refuse the finished draft.
+    """
     path = Path(path)
-    writer, packed = choose_writer(path), path.suffix.lower() == ".gz"
-    try:
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".newsclf-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            with ExitStack() as stack:
-                file: Any = stack.enter_context(draft.open("wb"))
-                if packed:
-                    file = stack.enter_context(gzip.GzipFile(fileobj=file, mode="wb", compresslevel=1, mtime=0))
-                rest = iter(batches)
-                first = next(rest, string_batch({"text": []}))
-                writer(file, first.schema, chain([first], rest))
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-    except OSError as error:
-        raise NewsclfError(f"Cannot write '{path}': {error.strerror or error}. Close it, or choose another.") from None
+    writer = choose_writer(path)
+    packed = path.suffix.lower() == ".gz"
+    with writing_file(path, check) as draft:
+        rest = iter(batches)
+        first = next(rest, string_batch({"text": []}))
+        if _format(path) == ".csv":
+            writer = partial(_write_delimited, separator=_separator(first.schema, original), mark=not packed)
+        elif writer is workbooks.write_new and (workbook := _workbook(original, _format(path))):
+            writer = partial(workbooks.write_extended, original=workbook, hints=hints)
+        file: Any = gzip.GzipFile("", "wb", compresslevel=1, fileobj=draft, mtime=0) if packed else nullcontext(draft)
+        with file as opened:
+            writer(opened, first.schema, chain([first], rest))
 
 
-def _write_delimited(file: IO[bytes], schema: pa.Schema, batches: Batches, *, separator: str) -> None:
+def _separator(schema: pa.Schema, original: Path | None) -> str:
+    """The input's, unless it is the tab of a file that was not called CSV either."""
+    separator = (schema.metadata or {}).get(SEPARATOR_KEY, b",").decode()
+    is_csv = original is not None and streams.format_suffix(original) == ".csv"
+    return separator if is_csv or separator != "\t" else ","
+
+
+def _workbook(original: Path | None, suffix: str) -> IO[bytes] | None:
+    """The content of `original`, if it is a workbook."""
+    workbook = None
+    if original is not None:
+        with streams.open_stream(str(original)) as stream:
+            workbook = BytesIO(stream.file.read()) if stream.head.startswith((streams.ZIP, streams.OLD_EXCEL)) else None
+    expected = (workbook and xlsx.suffix_of(workbook)) or ".xlsx"
+    if suffix != expected:  # Excel would not open it
+        raise NewsclfError(f"The input has {'no ' * (expected == '.xlsx')}macros. End the output's name in {expected}.")
+    return workbook
+
+
+def _write_delimited(
+    file: IO[bytes], schema: pa.Schema, batches: Batches, *, separator: str, mark: bool = False
+) -> None:
+    """With `mark`, text beyond ASCII gets a byte-order mark, without which Excel does not read it as UTF-8."""
     header = pa.RecordBatch.from_arrays([string_array([name]) for name in schema.names], names=schema.names)
     formulas = 0
     for batch in chain([header], batches):
         columns = []
         for column in batch.columns:
-            if not _is_number(column.type):
+            if not is_number(column.type):
                 column, found = _defused(as_text(column))
                 formulas += found
             columns.append(column)
-        file.write(_delimited(pa.RecordBatch.from_arrays(columns, names=schema.names), separator))
+        lines = _delimited(pa.RecordBatch.from_arrays(columns, names=schema.names), separator)
+        if mark and np.frombuffer(lines, np.uint8).max(initial=0) > 127:
+            _prepend(file, codecs.BOM_UTF8)
+            mark = False
+        file.write(lines)
     if formulas:
         note(f"Put ' before {counted(formulas, 'cell')} that a spreadsheet would run. Other formats keep them as is.")
+
+
+def _prepend(file: IO[bytes], head: bytes) -> None:
+    file.seek(0)
+    while chunk := file.read(streams.BLOCK_BYTES):
+        file.seek(-len(chunk), os.SEEK_CUR)
+        moved = head + chunk
+        file.write(moved[: len(chunk)])
+        head = moved[len(chunk) :]
+    file.write(head)
 
 
 def _defused(cells: pa.Array) -> tuple[pa.Array, int]:
@@ -97,10 +146,6 @@ def _delimited(batch: pa.RecordBatch, separator: str) -> pa.Buffer:
         return written("none" if batch.num_columns > 1 else "needed")
     except pa.ArrowInvalid:
         return written("needed")
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
 def _json_rows(batch: pa.RecordBatch) -> Iterator[bytes]:
@@ -129,54 +174,18 @@ def _write_json(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
 def _write_parquet(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
     import pyarrow.parquet as pq
 
-    with pq.ParquetWriter(file, schema) as writer:
+    theirs = {key: value for key, value in (schema.metadata or {}).items() if not key.startswith(b"newsclf.")}
+    with pq.ParquetWriter(file, schema.with_metadata(theirs)) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
 
-def _write_excel(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
-    import xlsxwriter
-
-    with TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
-        with xlsxwriter.Workbook(file, options) as workbook:
-            sheet = workbook.add_worksheet()
-            sheet.freeze_panes(1, 0)
-            for index, row in enumerate(chain([schema.names], chain.from_iterable(map(_sheet_rows, batches)))):
-                if index == SHEET_ROWS:
-                    raise NewsclfError(f"A worksheet holds {SHEET_ROWS:,} rows at most. Write .csv or .parquet.")
-                for position, cell in enumerate(row):
-                    _write_cell(sheet, index, position, cell)
-
-
-def _sheet_rows(batch: pa.RecordBatch) -> Iterable[Any]:
-    columns = (column if _is_number(column.type) else as_text(column) for column in batch.columns)
-    return zip(*(column.to_pylist() for column in columns), strict=True)
-
-
-def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
-    if isinstance(cell, int) and abs(cell) >= 10**EXACT_DIGITS:  # Excel would round a long id
-        cell = str(cell)
-    if isinstance(cell, str):
-        if len(cell) > CELL_CHARACTERS:
-            raise NewsclfError(
-                f"Row {row:,} has a cell of {len(cell):,} characters, and Excel holds {CELL_CHARACTERS:,}. "
-                "Write .csv or .parquet."
-            )
-        if cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would take it for its own markup
-            sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
-        elif cell:
-            sheet.write_string(row, column, cell)
-    elif cell is not None and math.isfinite(cell):
-        sheet.write_number(row, column, cell)
-
-
-WRITERS: dict[str, Callable[[IO[bytes], pa.Schema, Batches], None]] = {
+WRITERS: dict[str, Writer] = {
     ".csv": partial(_write_delimited, separator=","),
     ".tsv": partial(_write_delimited, separator="\t"),
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".json": _write_json,
     ".parquet": _write_parquet,
-    ".xlsx": _write_excel,
+    ".xlsx": workbooks.write_new,
 }
