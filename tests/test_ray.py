@@ -1,6 +1,8 @@
 """Prediction in other processes: on a real local Ray, and in `datasets.map`."""
 
+import inspect
 import pickle
+import pkgutil
 import socket
 
 import datasets
@@ -10,7 +12,7 @@ import pytest
 from toy import EXAMPLES, cli, python, toy_rows, write_csv
 
 import newsclf
-from newsclf.inference.cluster import _Worker
+from newsclf.inference.cluster import API_SERVER, _Worker
 
 # Run by every Python that Ray starts. It logs each model that is unpickled, and refuses to reach beyond loopback.
 WATCH = """
@@ -62,9 +64,18 @@ def test_ray_writes_what_plain_predict_does(trained, folder, tmp_path):
     assert (tmp_path / "log").read_text().splitlines() in (["loaded"], ["loaded"] * 2)
 
 
+def test_ray_still_starts_its_api_server_where_we_hold_it_back():
+    pytest.importorskip("ray")
+    owner, _, method = API_SERVER.rpartition(".")
+    node = pkgutil.resolve_name(owner)
+    assert f"self.{method}(" in inspect.getsource(node.start_head_processes)
+    assert inspect.getsource(node).count(f"services.{method}(") == 1
+    assert f"services.{method}(" in inspect.getsource(getattr(node, method))
+
+
 def test_a_worker_hands_back_a_bad_file_as_a_message(trained, folder):
     (folder / "part-3.parquet").write_bytes((folder / "part-3.parquet").read_bytes()[:-20])
-    worker = _Worker(lambda: newsclf.load(trained("weighted_svm")), ["text"], ["text"], None)
+    worker = _Worker(lambda: newsclf.load(trained("weighted_svm")), ["text"], ["text"], None, {"top_k": None})
     for name, message in {"part-3.parquet": "part-3.parquet is damaged", "gone.csv": "cannot see"}.items():
         (table,) = worker({"item": [str(folder / name)]})
         assert message in str(pickle.loads(table["result"][0].as_py()))

@@ -21,14 +21,16 @@ if TYPE_CHECKING:
     from newsclf.inference.embeddings import WordVectors
     from newsclf.inference.explanation import Explanation, explain
     from newsclf.inference.onnx import Export, export
+    from newsclf.inference.predicting import PredictionSummary, predict
+    from newsclf.inference.predictions import Predictions
     from newsclf.reports.neighbours import Embeddings, embeddings
     from newsclf.training.run import Run, train
 
 __version__ = "0.2.0"
 __all__ = [
     "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
-    "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check", "compare", "demo", "embeddings",
-    "evaluate", "explain", "export", "hub", "load", "push", "train", "tune",
+    "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check",
+    "compare", "demo", "embeddings", "evaluate", "explain", "export", "hub", "load", "predict", "push", "train", "tune",
 ]  # fmt: skip
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
@@ -43,6 +45,8 @@ _HOMES = {
     "inference.embeddings": ("WordVectors",),
     "inference.explanation": ("Explanation", "explain"),
     "inference.onnx": ("Export", "export"),
+    "inference.predicting": ("PredictionSummary", "predict"),
+    "inference.predictions": ("Predictions",),
     "reports.neighbours": ("Embeddings", "embeddings"),
     "training.run": ("Run", "train"),
 }

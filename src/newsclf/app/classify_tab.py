@@ -9,6 +9,8 @@ from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.predictions import decide
+from newsclf.text.ragged import pack_strings
 
 MAX_CHARACTERS = 1_000_000
 TOO_LONG = f"The text is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
@@ -43,21 +45,23 @@ def build(picker: ModelPicker) -> None:
 
 
 def _verdict(name: str, classifier: Classifier, text: str) -> dict[str, Any]:
-    ranked, chosen = _ranked(classifier, text)
+    record, ranked = _predict(classifier, text)
+    chosen = record["labels"] if classifier.multi_label else [record["label"]]
     return {
         "name": name,
-        "chosen": list(chosen),
-        "likeliest": [pair for rank, pair in enumerate(ranked.items()) if rank < SHOWN_LABELS or pair[0] in chosen],
+        "chosen": chosen,
+        "likeliest": [pair for rank, pair in enumerate(ranked) if rank < SHOWN_LABELS or pair[0] in chosen],
         "explanation": classifier.explain(text, label=next(iter(chosen), None)),
     }
 
 
-def _ranked(classifier: Classifier, text: str) -> tuple[dict[str, float], dict[str, float]]:
-    """The probabilities of every label and of the predicted ones, likeliest first."""
-    probabilities = classifier.predict_proba([text])
-    (order,), (shown,) = classifier.ranking(probabilities)
-    ranked = {classifier.labels[label]: round(float(probabilities[0, label]), 6) for label in order}
-    return ranked, {label: ranked[label] for label, keep in zip(ranked, shown, strict=True) if keep}
+def _predict(classifier: Classifier, text: str) -> tuple[dict[str, Any], list[tuple[str, float]]]:
+    """The prediction as `newsclf predict --json` prints it, and every label's probability, likeliest first."""
+    texts = pack_strings([text])
+    probabilities = classifier.predict_proba(texts)
+    (record,) = decide(classifier, texts, probabilities)
+    (every,) = decide(classifier, texts, probabilities, top_k=len(classifier.labels))
+    return record, list(zip(every["labels"], every["scores"], strict=True))
 
 
 def _add_endpoint(classifier: Classifier, name: str) -> None:
@@ -67,12 +71,8 @@ def _add_endpoint(classifier: Classifier, name: str) -> None:
             raise gr.Error("Expected one text, as a string.", print_exception=False)
         if len(text) > MAX_CHARACTERS:
             raise gr.Error(TOO_LONG, print_exception=False)
-        ranked, chosen = _ranked(classifier, text)
-        labels, scores = list(chosen), list(chosen.values())
-        # As `newsclf predict --json` prints it, plus the list that Gradio's own classifiers give.
-        result: dict[str, Any] = (
-            {"labels": labels, "scores": scores} if classifier.multi_label else {"label": labels[0], "score": scores[0]}
-        )
-        return result | {"confidences": [{"label": label, "confidence": score} for label, score in ranked.items()]}
+        record, ranked = _predict(classifier, text)
+        # The list is what Gradio's own classifiers give.
+        return record | {"confidences": [{"label": label, "confidence": score} for label, score in ranked]}
 
     gr.api(classify, api_name=name, concurrency_limit=8)

@@ -1,28 +1,32 @@
 """File: classify every row of an upload, sum the result up, and offer it for download."""
 
 import heapq
+import logging
 import os
 import secrets
-from collections import Counter
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 import numpy as np
-import pyarrow as pa
 
 from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
 from newsclf.app.views import percent, preview, render, shorten
-from newsclf.data.formats.writing import write_batches
-from newsclf.data.guessing.columns import find_text_columns, join_text
+from newsclf.console import logger
+from newsclf.data.formats import xlsx
+from newsclf.data.guessing.columns import find_text_columns
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
-from newsclf.inference.tables import scored_batches, with_predictions
+from newsclf.inference.predicting import predict
+from newsclf.inference.predictions import Predictions
 
 OUTPUTS = {"CSV": ".csv", "Excel": ".xlsx", "JSON Lines": ".jsonl", "Parquet": ".parquet"}
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DOUBTFUL_ROWS = 20
 WELCOME = "Upload a table to label all its rows. The result keeps your columns and adds the label and its score."
 
@@ -46,6 +50,8 @@ def build(picker: ModelPicker) -> None:
                 return render("problem", "Choose the column that holds the text.") + preview(
                     first_batch(path)
                 ), _no_download()
+            if suffix == ".xlsx":
+                suffix = xlsx.suffix_of(source) or suffix  # macros need .xlsm
             # In Gradio's folder, so that it expires with the uploads, and under a name that nobody can guess.
             target = Path(os.environ["GRADIO_TEMP_DIR"], secrets.token_hex(), f"{source.stem[:40]}-labelled{suffix}")
             report = _classify_file(picker.pick(own, name), source, text, least or None, target)
@@ -62,11 +68,12 @@ def build(picker: ModelPicker) -> None:
             text = find_text_columns(batch, remembered=schema.text_columns)
         except NewsclfError:
             pass
-        return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download()
+        as_workbook = ".xlsx" if Path(path).suffix.lower() in WORKBOOK_SUFFIXES else gr.skip()
+        return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download(), as_workbook
 
     inputs = [upload, columns, threshold, output, *picker.inputs]
     event = {"fn": label_rows, "inputs": inputs, "outputs": [summary, download], "concurrency_id": "file", **PRIVATE}
-    upload.upload(receive, [upload, *picker.inputs], [columns, summary, download], **PRIVATE).then(**event)
+    upload.upload(receive, [upload, *picker.inputs], [columns, summary, download, output], **PRIVATE).then(**event)
     button.click(**event)
     # A result never stays on show beside settings that did not make it.
     changes = [columns.input, threshold.input, output.input, picker.choice.change]
@@ -80,26 +87,44 @@ def build(picker: ModelPicker) -> None:
 
 def _classify_file(classifier: Classifier, source: Path, text: list[str], threshold: float | None, target: Path) -> str:
     """Write the labelled rows a batch at a time, and return their summary."""
-    counts: Counter[str] = Counter()
     doubtful: list[tuple[float, int, str, str]] = []
-    rows, progress = 0, gr.Progress()
+    done, progress = 0, gr.Progress()
 
-    def labelled() -> Iterator[pa.RecordBatch]:
-        nonlocal rows, doubtful
-        for batch, probabilities in scored_batches(classifier, source, text):
-            chosen, scores = classifier.chosen(probabilities, threshold=threshold), probabilities.max(1)
-            counts.update(dict(zip(classifier.labels, chosen.sum(0).tolist(), strict=True)))
-            counts["(no label)"] += int((~chosen.any(1)).sum())
-            for row in np.argsort(scores, kind="stable")[:DOUBTFUL_ROWS].tolist():
-                content = shorten(join_text(batch.slice(row, 1), text)[0].as_py())
-                doubtful.append((scores[row], rows + row + 1, content, classifier.labels[probabilities[row].argmax()]))
-            doubtful, rows = heapq.nsmallest(DOUBTFUL_ROWS, doubtful), rows + len(batch)
-            progress((rows, None), unit="rows")
-            yield with_predictions(classifier, batch, probabilities, threshold=threshold)
+    def watch(predictions: Predictions) -> None:
+        nonlocal done, doubtful
+        scores = predictions.scores[:, 0]
+        rows = np.argsort(scores, kind="stable")[:DOUBTFUL_ROWS]
+        rows = rows[~predictions.blank[rows]]
+        for row, content in zip(rows.tolist(), predictions.texts.take(rows).strings(), strict=True):
+            doubtful.append(
+                (scores[row], done + row + 1, shorten(content), predictions.classes[predictions.order[row, 0]])
+            )
+        doubtful, done = heapq.nsmallest(DOUBTFUL_ROWS, doubtful), done + len(predictions)
+        progress((done, None), unit="rows")
 
-    write_batches(target, labelled())
-    table: list[Any] = [(f"{row:,}", content, label, percent(score)) for score, row, content, label in doubtful]
-    return render("file_summary", rows, (+counts).most_common(), table)
+    with _notes() as notes:
+        summary = predict(classifier, input=source, output=target, text=text, threshold=threshold, on_batch=watch)
+    counts = [("(no label)" if label is None else label, count) for label, count in summary.counts.most_common()]
+    table = [(f"{row:,}", content, label, percent(score)) for score, row, content, label in doubtful]
+    said = [without_folder(each, str(source)) for each in notes]
+    return render("file_summary", summary.rows - summary.blank, summary.blank, counts, table, said)
+
+
+@contextmanager
+def _notes() -> Iterator[list[str]]:
+    """Collect what the command would print, such as which sheets it read. Other threads serve other visitors."""
+    notes, thread = list[str](), threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            notes.append(record.getMessage())
+        return True
+
+    logger.addFilter(keep)
+    try:
+        yield notes
+    finally:
+        logger.removeFilter(keep)
 
 
 def _no_download() -> dict[str, Any]:

@@ -11,13 +11,15 @@ from newsclf.text.ragged import Ragged, pack_column, pack_strings
 Result = TypeVar("Result")
 Texts = str | Iterable[str]  # also a pandas or Arrow column
 BLOCK_BYTES = 500_000
+BLOCK_SCORES = 1_000_000  # rows times classes
 
 
-def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> list[Result]:
-    """The function's results for consecutive blocks of the texts."""
+def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged, classes: int = 1) -> list[Result]:
+    """The function's results for consecutive blocks of the texts. The more `classes`, the fewer rows in a block."""
     source = texts if isinstance(texts, list | Ragged) else _list_or_packed(texts)
     if not len(source):
         return []
+    most_rows = max(1, BLOCK_SCORES // classes)
 
     def run(job: list[str] | Ragged) -> list[Result]:
         packed = job if isinstance(job, Ragged) else pack_strings(job)
@@ -29,14 +31,13 @@ def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged) -> l
 
     jobs: list[Any]
     if isinstance(source, Ragged):
-        jobs = list(source.blocks(BLOCK_BYTES))
+        jobs = list(source.blocks(BLOCK_BYTES, most_rows))
     elif len(source) == 1:
         return run(source)
     else:
         sample = source[:: 1 + len(source) // 16]
-        size = max(
-            1, BLOCK_BYTES * len(sample) // sum(50 + len(text) if isinstance(text, str) else 50 for text in sample)
-        )
+        sample_bytes = sum(50 + len(text) if isinstance(text, str) else 50 for text in sample)
+        size = max(1, min(most_rows, BLOCK_BYTES * len(sample) // sample_bytes))
         jobs = [source[start : start + size] for start in range(0, len(source), size)]
     return [result for results in on_all_cores(run, jobs) for result in results]
 

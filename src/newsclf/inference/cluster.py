@@ -15,22 +15,25 @@ import pyarrow as pa
 
 from newsclf.cores import usable_cores
 from newsclf.data.formats import folders
-from newsclf.data.guessing.columns import find_text_columns, join_text
+from newsclf.data.guessing.columns import find_text_columns
 from newsclf.data.reading import open_source, read_batches
 from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.tables import Predicted, predicted, slices
 
 BLOCK_BYTES = 16_000_000  # of results, sent back at a time
 CONNECT_SECONDS = 5
+# Without a dashboard this server holds only the usage statistics, and even when they are off it probes the metadata
+# addresses of three clouds. Ray has no setting that leaves it out.
+API_SERVER = "ray._private.node.Node.start_api_server"
 
 
-def scored_on_ray(
-    classifier: Classifier, source: str, text: Sequence[str] | None, address: str
-) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-    """What `tables.scored_batches` gives. A file is one task, and every worker must see it at the same path."""
+def predicted_on_ray(
+    classifier: Classifier, source: str, hints: Hints, text: Sequence[str] | None, options: dict[str, Any], address: str
+) -> Iterator[Predicted]:
+    """What `tables.predicted_batches` gives. A file is one task, and every worker must see it at the same path."""
     require("ray", "ray")
-    hints = classifier.schema.hints(text)
     opened = open_source(source, hints=hints) if Path(source).expanduser().exists() else None
     if opened is None or not opened.paths:
         raise NewsclfError(f"--ray reads a data file or a folder of them, and '{source}' is neither. Check --input.")
@@ -38,7 +41,7 @@ def scored_on_ray(
     first = next(read_batches(source, hints=hints))
     columns = find_text_columns(first, given=text, remembered=classifier.schema.text_columns)
     if not len(first):
-        yield first, classifier.predict_proba([])
+        yield predicted(classifier, first, columns, options)
         return
     with _connected(address) as ray:
         tasks = ray.data.from_items(files, override_num_blocks=len(files))
@@ -49,7 +52,7 @@ def scored_on_ray(
         model = ray.put(classifier)  # held here, so that a worker that is restarted can have it again
         results = tasks.map_batches(
             _Worker,
-            fn_constructor_args=(lambda: ray.get(model), columns, hints, first.schema),
+            fn_constructor_args=(lambda: ray.get(model), columns, hints, first.schema, options),
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=min(cores, len(files)), max_size=len(files)),
             batch_size=1,
             num_cpus=1,
@@ -64,13 +67,17 @@ def scored_on_ray(
 class _Worker:
     """Made once in each process. Results are pickled so that Ray leaves the user's columns exactly as they are."""
 
-    def __init__(self, fetch: Callable[[], Classifier], columns: list[str], hints: Hints, schema: Any) -> None:
+    def __init__(
+        self, fetch: Callable[[], Classifier], columns: list[str], hints: Hints, schema: Any, options: dict[str, Any]
+    ) -> None:
         self.classifier, self.columns, self.hints, self.schema = fetch(), columns, hints, schema
+        self.options = options
 
     def __call__(self, task: dict[str, np.ndarray]) -> Iterator[pa.Table]:
         try:
-            for batch in filter(len, folders.read_paths([*map(Path, task["item"])], self.hints, self.schema)):
-                yield _row((batch, self.classifier.predict_proba(join_text(batch, self.columns))))
+            batches = filter(len, folders.read_paths([*map(Path, task["item"])], self.hints, self.schema))
+            for batch in slices(self.classifier, batches, self.options):
+                yield _row(predicted(self.classifier, batch, self.columns, self.options))
         except NewsclfError as error:
             missing = not all(Path(path).exists() for path in task["item"])
             advice = f"A Ray worker cannot see {task['item'][0]}. Put the input on a disk that every machine shares."
@@ -95,9 +102,7 @@ def _connected(address: str) -> Iterator[Any]:
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     own: dict[str, Any] = {"num_cpus": usable_cores(), "include_dashboard": False} if address == "local" else {}
     try:
-        # Without a dashboard that server holds only the usage statistics, and even when they are off it probes the
-        # metadata addresses of three clouds.
-        with patch("ray._private.node.Node.start_api_server"):
+        with patch(API_SERVER):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise NewsclfError(f"Cannot use Ray at '{address}': {error}") from None

@@ -1,5 +1,6 @@
 """Many sequences laid end to end, the form in which kernels take texts and tokens."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -33,12 +34,13 @@ class Ragged:
         offsets = offsets_of(lengths)
         return Ragged(self.values[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
 
-    def blocks(self, size: int) -> Iterator["Ragged"]:
+    def blocks(self, size: int, most_rows: int | None = None) -> Iterator["Ragged"]:
         """Views of consecutive rows, each with about `size` values or a single longer row."""
         weights = self.offsets + np.arange(len(self.offsets))  # empty rows count too
         start = 0
         while start < len(self):
             stop = max(start + 1, int(np.searchsorted(weights, weights[start] + size, side="right")) - 1)
+            stop = min(stop, start + (most_rows or len(self)))
             yield Ragged(self.values, self.offsets[start : stop + 1])
             start = stop
 
@@ -69,7 +71,8 @@ def pack_strings(texts: list[str]) -> Ragged:
 def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value.encode(errors="ignore").decode()  # drops lone surrogates
-    if value is None or (isinstance(value, float) and np.isnan(value)):
+    pandas = sys.modules.get("pandas")  # there is no `pd.NA` until someone has imported it
+    if value is None or (isinstance(value, float | np.floating) and np.isnan(value)) or (pandas and value is pandas.NA):
         return ""
     raise NewsclfError(f"Expected texts, but found a value of type {type(value).__name__}. Pass a list of strings.")
 
