@@ -58,8 +58,8 @@ class NewsclfForSequenceClassification(PreTrainedModel):
             nn.init.zeros_(module.bias)
         elif self.ngrams and module is self.ngrams.embedding:
             nn.init.normal_(module.weight, std=0.01)
-        elif hasattr(module, "reset_parameters"):
-            module.reset_parameters()
+        elif reset := getattr(module, "reset_parameters", None):
+            reset()
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None, **_: Any
