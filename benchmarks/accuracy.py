@@ -15,12 +15,12 @@ import numpy as np
 import peers
 import torch
 from common import corpus, parser, print_header, print_row
+from newsclf.data.targets import targets
 from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import newsclf
 from newsclf.cores import usable_cores
-from newsclf.data.targets import targets
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.ragged import pack_strings
 from newsclf.text.vocabulary import count_words

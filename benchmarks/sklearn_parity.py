@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 
 import common
+from newsclf.data.targets import targets
+from newsclf.training.saving import label_settings
 from sklearn.base import clone
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -21,11 +23,9 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 import newsclf
-from newsclf.data.targets import targets
 from newsclf.recipe.schema import build_recipe, merge
 from newsclf.training.fitting import fit
 from newsclf.training.preprocessing import PreparedCorpus
-from newsclf.training.saving import label_settings
 
 TOLERANCE = 0.3  # points
 # Where our defaults differ from scikit-learn's, its own.

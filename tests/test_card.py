@@ -45,7 +45,7 @@ def test_the_metadata_holds_the_test_results_and_the_dataset(trained, tmp_path):
     result = data.eval_results[0]
     assert (result.dataset_type, result.dataset_split, result.metric_value) == ("owner/news", "test", 0.75)
     assert result.dataset_config == "de"
-    assert "is 65.7% to 82.5%" in card  # Wilson's interval for 75 of 100
+    assert "interval: 65.7% to 82.5%" in card  # Wilson's interval for 75 of 100
     assert "no test split" not in card
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
 from toy import EXAMPLES, cli, quick_overrides, toy_rows, write_csv
 
 import newsclf
 from newsclf import NewsclfError
-from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
 from newsclf.experiments.comparison import compare
 from newsclf.training import building
 

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from newsclf.data import limits
-from newsclf.data.corpus import folds, load_corpus
+from newsclf.data.corpus import load_corpus
 from newsclf.data.labelled import load_labelled
 from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
@@ -39,12 +39,12 @@ def load(data, seed=0, **spec):
 
 
 def pairs(split):
-    feature = split.features["label"]
-    names = getattr(feature, "feature", feature).names
-    return [
-        (text, tuple(names[each] for each in label) if isinstance(label, list) else names[label])
-        for text, label in zip(*split.to_dict().values(), strict=True)
-    ]
+    labels = [tuple(label) if split.multi_label else label for label in split.row_labels()]
+    return list(zip(split.texts.to_pylist(), labels, strict=True))
+
+
+def sizes(corpus):
+    return {name: len(split) for name, split in corpus.splits.items()}
 
 
 def everything(corpus):
@@ -69,11 +69,11 @@ def as_csv(tmp_path):
 
 def test_the_shape_of_a_corpus(as_csv, capsys):
     corpus = load(as_csv(frame().rename(columns=str.title)))
-    assert corpus.splits.num_rows == {"train": 34, "validation": 6}
+    assert sizes(corpus) == {"train": 34, "validation": 6}
     assert corpus.schema == Schema(["Business", "Sports"], False, ["Text"], "Label", {})
     assert Schema(**json.loads(json.dumps(dataclasses.asdict(corpus.schema)))) == corpus.schema
     train = corpus.splits["train"]
-    assert train.data["text"].to_pylist() == list(train["text"]) == list(frame()["text"][corpus.positions["train"]])
+    assert train.texts.to_pylist() == list(frame()["text"][train.positions])
     assert corpus.hub_id is None
     assert "the text from 'Text', the label from 'Label'" in capsys.readouterr().err
 
@@ -141,10 +141,10 @@ def test_notes(as_csv, capsys):
     notes = capsys.readouterr().err
     for expected in ("1 row without a label", "'sports' into 'Sports'", "conflicting labels", "shares 2 texts"):
         assert expected in notes
-    for expected in ("one training row: 'Rare'", "no validation row: 'Rare'", "errors: 'New'", "blank text in 1 row"):
+    for expected in ("may not keep: 'Rare'", "errors: 'New'", "blank text in 1 row"):
         assert expected in notes
-    assert sum(corpus.splits.num_rows.values()) == 46
-    assert corpus.splits["test"].features["label"].names == [*corpus.schema.labels, "New"]
+    assert sum(sizes(corpus).values()) == 46
+    assert corpus.splits["test"].labels == [*corpus.schema.labels, "New"]
 
 
 def test_class_label_names_and_their_integers(tmp_path):
@@ -152,7 +152,7 @@ def test_class_label_names_and_their_integers(tmp_path):
     schema = load(tmp_path / "news.parquet").schema
     assert (schema.labels, schema.aliases) == (["World", "Sports"], {"0": "World", "1": "Sports"})
     for labels in ([1, 0], ["sports", "WORLD"], [1.0, 0.0]):
-        assert list(load_labelled(frame(labels, rows=2), schema)["label"]) == [1, 0]
+        assert load_labelled(frame(labels, rows=2), schema).targets.tolist() == [1, 0]
     for labels in ([1, 2], ["pos", "neg"]):
         with pytest.raises(NewsclfError, match="but the classes are 'World', 'Sports'"):
             load_labelled(frame(labels), schema)
@@ -215,7 +215,7 @@ def test_a_folder_of_splits(as_csv, tmp_path):
     as_csv(frame(rows=4, start=90), "set/data/test.csv.gz")
     (tmp_path / "set" / "README.md").write_text("About")
     corpus = load(tmp_path / "set")
-    assert corpus.splits.num_rows == {"train": 80, "validation": 6, "test": 4}
+    assert sizes(corpus) == {"train": 80, "validation": 6, "test": 4}
     assert pairs(load_labelled(tmp_path / "set", corpus.schema)) == pairs(corpus.splits["test"])
 
 
@@ -249,14 +249,14 @@ def test_python_objects(tmp_path):
 
 def test_rows_classes_and_shares():
     corpus = load(frame("abcd", rows=400), rows=100, classes=["a", "C"], test_share=0.2, validation_share=0.25)
-    assert corpus.splits.num_rows == {"train": 60, "validation": 20, "test": 20}
+    assert sizes(corpus) == {"train": 60, "validation": 20, "test": 20}
     assert corpus.schema.labels == ["a", "c"]
 
 
 def test_a_large_sorted_file_is_split_evenly_and_shuffled():
     corpus = load(frame("aaab", rows=48_000).sort_values("label"))
-    assert Counter(corpus.splits["validation"].to_dict()["label"]) == {0: 1800, 1: 600}
-    assert set(corpus.splits["train"][:100]["label"]) == {0, 1}
+    assert Counter(corpus.splits["validation"].targets.tolist()) == {0: 1800, 1: 600}
+    assert set(corpus.splits["train"].targets[:100]) == {0, 1}
 
 
 def test_the_seed_decides_the_split():
@@ -283,13 +283,14 @@ def test_splits_lose_no_row_share_no_text_and_keep_every_class(rows, share, seed
     corpus = load(pd.DataFrame(rows, columns=["text", "label"]), seed, validation_share=share)
     expected = sorted((text, tuple(label) if multi_label else label) for text, label in rows)
     assert corpus.schema.labels == sorted({name for _, label in rows for name in label})
-    parts = list(folds(corpus, 3, seed))
+    parts = corpus.folds(3, seed)
     for each in (corpus, *parts):
         train, validation = ({text.lower().strip() for text, _ in pairs(split)} for split in each.splits.values())
         assert validation and not train & validation
         assert everything(each) == expected
         assert set(each.schema.labels) == {name for _, label in pairs(each.splits["train"]) for name in label}
-    assert sorted(pair for fold in parts for pair in pairs(fold.splits["validation"])) == expected
+    held = Counter(pair for fold in parts for pair in pairs(fold.splits["validation"]))
+    assert held <= Counter(expected) and held.total() >= 4  # but for rows that a class cannot spare
 
 
 @pytest.mark.parametrize("name", ["data/news.csv", "elsewhere/news.csv", "data/newz", "news", "./a/b", ""])
@@ -310,7 +311,7 @@ from newsclf.downloads import HubUnavailable
 from newsclf.recipe.sections import DataSpec
 for _ in range(2):
     corpus = load_corpus(DataSpec(source="owner/news"), 0)
-    print(corpus.hub_id, *corpus.schema.labels, *corpus.splits.num_rows.values(), flush=True)
+    print(corpus.hub_id, *corpus.schema.labels, *map(len, corpus.splits.values()), flush=True)
     input()
 try:
     load_corpus(DataSpec(source="owner/other"), 0)

@@ -10,9 +10,9 @@ from toy import EXAMPLES, QUICK, toy_rows, write_csv
 
 import newsclf
 from newsclf.data import spill, splitting
-from newsclf.data import split as split_module
 from newsclf.data.corpus import load_corpus
-from newsclf.recipe.sections import DataSpec, TokenizerSpec
+from newsclf.recipe.schema import build_recipe
+from newsclf.recipe.sections import DataSpec
 from newsclf.training import preprocessing
 from newsclf.training.ngrams import features
 
@@ -25,7 +25,6 @@ def shrink_the_limits(monkeypatch):
     monkeypatch.setattr(spill, "_new_file", lambda: made.append(new_file()) or made[-1])
     monkeypatch.setattr(spill, "SPILL_BYTES", 1000)
     monkeypatch.setattr(spill, "BLOCK_BYTES", 1500)
-    monkeypatch.setattr(split_module, "CHUNK_BYTES", 6000)
     monkeypatch.setattr(preprocessing, "BLOCK_BYTES", 2000)
     monkeypatch.setattr(preprocessing, "BLOCK_TOKENS", 300)
     return made
@@ -67,32 +66,35 @@ def test_streamed_and_arrow_backed_sources_give_one_corpus(tmp_path, monkeypatch
     expected = load_corpus(DataSpec(), 0, write_csv(tmp_path / "data.csv", toy_rows())).splits
     for source in sources:
         splits = load_corpus(DataSpec(), 0, source).splits
-        assert all(splits[name].to_dict() == expected[name].to_dict() for name in expected)
+        assert all(splits[name].texts == split.texts for name, split in expected.items())
+        assert all(splits[name].row_labels() == split.row_labels() for name, split in expected.items())
 
 
 def test_ngrams_come_from_a_sample(tmp_path, monkeypatch):
     everything = newsclf.train(table(), FAST, out=tmp_path / "a").load()
     monkeypatch.setattr(features, "SAMPLE_TOKENS", 600)
     sampled = newsclf.train(table(), FAST, out=tmp_path / "b").load()
-    assert sampled.folder.config["ngrams"]["size"] < everything.folder.config["ngrams"]["size"] / 2
+    assert sampled.folder.config.parts.ngrams["size"] < everything.folder.config.parts.ngrams["size"] / 2
     assert sampled.predict(list(EXAMPLES.values())) == list(EXAMPLES)
 
 
 def test_the_default_validation_split_stops_growing():
-    assert splitting.default_validation_share(50_000_000) * 50_000_000 == pytest.approx(20_000)
+    assert splitting.default_validation_share(50_000_000, 4) * 50_000_000 == pytest.approx(20_000)
 
 
 def test_texts_and_tokens_stay_out_of_memory(monkeypatch):
     shrink_the_limits(monkeypatch)
-    for module, name in ((spill, "BLOCK_BYTES"), (split_module, "CHUNK_BYTES"), (preprocessing, "BLOCK_BYTES")):
+    for module, name in ((spill, "BLOCK_BYTES"), (preprocessing, "BLOCK_BYTES")):
         monkeypatch.setattr(module, name, 500_000)
     texts = [f"{number} " + "cricket goal " * 300 for number in range(2000)]
     data = pa.table({"text": texts, "label": np.arange(2000) % 2})
-    vocabulary = preprocessing.PreparedCorpus(load_corpus(DataSpec(), 0, table())).vocabulary(TokenizerSpec())
+    vocabulary = preprocessing.PreparedCorpus(load_corpus(DataSpec(), 0, table())).vocabulary(
+        build_recipe({"model": {"kind": "svm"}})
+    )
     vocabulary.scanner(preprocessing.pack_column(data["text"][:1]))  # loads the kernels
     in_arrow = pa.total_allocated_bytes()
     tracemalloc.start()
     train = preprocessing.PreparedCorpus(load_corpus(DataSpec(), 0, data.to_reader(100))).examples("train", vocabulary)
     held = tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - in_arrow
     tracemalloc.stop()
-    assert held < (train.texts.values.nbytes + train.tokens.values.nbytes) / 10
+    assert held < (train.split.texts.nbytes + train.tokens.values.nbytes) / 10

@@ -9,7 +9,6 @@ import pytest
 from transformers import pipeline
 
 import newsclf
-from newsclf.inference.runtimes import runs_in_torch
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 
@@ -25,6 +24,6 @@ def test_a_format_1_model_gives_its_answers(name, tmp_path):
     assert classifier.predict_proba(texts) == pytest.approx(expected, abs=0.02 if name == "transformer" else 1e-3)
     assert classifier.predict(texts) == answers["labels"]
     assert build_recipe(load_settings(tmp_path / "model.recipe.yaml")).model.kind == name
-    if runs_in_torch(classifier.folder.config):
+    if classifier.folder.config.runs_in_torch:
         scores = [row["score"] for row in pipeline("text-classification", model=str(tmp_path / "model"))(texts)]
         assert scores == pytest.approx(expected.max(1), abs=0.02)

@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,8 @@ from transformers import AutoTokenizer
 from newsclf import NewsclfError
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.ragged import pack_strings
-from newsclf.text.vocabulary import count_words, train_vocabulary
+from newsclf.text.vocabulary import train_vocabulary
+from newsclf.text.word_counts import count_words
 
 TEXTS = [
     *(text for text, _ in toy_rows()),
@@ -61,7 +63,7 @@ strings = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25
 @functools.cache
 def vocabulary(**settings):
     spec = TokenizerSpec(**settings)
-    return train_vocabulary(count_words(pack_strings(TEXTS), spec), spec)
+    return train_vocabulary(count_words(pack_strings(TEXTS), np.arange(len(TEXTS)), spec), spec, keep_rare_text=True)
 
 
 def tokens(text, **settings):

@@ -22,6 +22,7 @@ EXAMPLES = {
 }
 # Settings that need no download and little time.
 QUICK = {"embeddings.source": "random", "embeddings.dim": 24, "training.epochs": 8, "training.learning_rate": 0.01}
+QUICK["data.validation_share"] = 0.15  # one fit, where so few rows would be cross-validated
 
 
 def toy_rows(count=240, seed=0, multi_label=False):

@@ -20,8 +20,7 @@ from newsclf.console import silenced
 from newsclf.data.cells import string_array
 from newsclf.data.guessing.columns import join_text
 from newsclf.errors import NewsclfError
-from newsclf.inference.classifier import Classifier
-from newsclf.saved.folder import open_folder, unpack_folder
+from newsclf.inference.classifier import load
 from newsclf.training.run import train
 
 _ONE_FIT = threading.Lock()  # a fit sets the process's random seeds and the logger's level
@@ -67,7 +66,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         data, overrides = pa.table({"text": texts, "label": labels}), {"seed": int(seed), **(self.overrides or {})}
         with _ONE_FIT, silenced(not self.verbose), tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
             saved = train(data, overrides, out=Path(scratch, "model"), preset=self.preset).path
-            self._model = Classifier(unpack_folder(type(self).__name__, open_folder(saved).contents()))
+            self._model = load(saved)
         self.classes_, self._dtype = classes, dtype
         return self
 

@@ -7,8 +7,9 @@ import gradio as gr
 from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
-from newsclf.errors import NewsclfError
+from newsclf.evaluation.intervals import accuracy_interval
 from newsclf.inference.classifier import Classifier
+from newsclf.messages import listing
 from newsclf.reports.plots import confusion_figure, curves_figure, reliability_figure
 
 
@@ -22,9 +23,7 @@ def build(picker: ModelPicker, tab: gr.Tab) -> None:
 
     def describe(own: Models, name: str) -> tuple[Any, ...]:
         classifier = picker.pick(own, name)
-        try:
-            metrics = classifier.metrics
-        except NewsclfError:
+        if not (metrics := classifier.metrics):
             return render("hint", "This model came without its metrics."), "", *(show_figure(None) for _ in range(3))
         split = "test" if "test" in metrics else "validation"
         scored, history = metrics[split], metrics.get("history")
@@ -54,9 +53,16 @@ def _summary(classifier: Classifier, split: str) -> str:
         "Calibration error": f"{scored['calibration']['expected_error']:.3f}",
         "Training rows": f"{sum(metrics['rows'][part] for part in learnt_from):,}",
     }
-    description = f"Model kind: {classifier.kind}. Measured on {scored['rows']:,} {split} rows"
+    low, high = accuracy_interval(scored)
+    description = (
+        f"Model kind: {classifier.kind}. The 95% interval of the accuracy is {low:.1%} to {high:.1%}. "
+        f"Measured on {scored['rows']:,} {'cross-validation' if 'folds' in scored else split} rows"
+    )
     if split == "validation":
         description += ", which also guided training, so expect less on new text"
     if new := scored.get("new_texts"):
         description += f". Of the {new['rows']:,} that are not in the training data, {new['accuracy']:.1%} were right"
+        description += " ({:.1%} to {:.1%})".format(*accuracy_interval(new))
+    if unmeasured := scored.get("unmeasured"):
+        description += f". Too few held-out rows, so could not be measured: {listing(unmeasured, 8)}"
     return render("model_summary", figures, f"{description}.")

@@ -12,7 +12,8 @@ import newsclf
 from newsclf.bundled import bundled
 from newsclf.console import note
 from newsclf.inference.classifier import Classifier, load
-from newsclf.saved.folder import FORMAT, holds_model
+from newsclf.saved.config import FORMAT
+from newsclf.saved.folder import holds_model
 
 Models = dict[str, Classifier]
 

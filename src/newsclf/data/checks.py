@@ -7,6 +7,7 @@ import numpy as np
 
 from newsclf.console import note
 from newsclf.data.cells import is_blank
+from newsclf.data.rows import LabelledRows
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
@@ -14,7 +15,7 @@ from newsclf.messages import counted, listing
 MIN_ROWS_TO_JUDGE = 20
 
 
-def without_textless_classes(rows: Split, name: str, text_columns: Sequence[str]) -> Split:
+def without_textless_classes(rows: LabelledRows, name: str, text_columns: Sequence[str]) -> LabelledRows:
     """A label that never has a text beside it is a title or a total, not a class. Other blank texts stay."""
     blank = is_blank(rows.texts).to_numpy(zero_copy_only=False)[rows.index]
     if not blank.any():
@@ -33,7 +34,7 @@ def without_textless_classes(rows: Split, name: str, text_columns: Sequence[str]
     return kept
 
 
-def check_trainable(rows: Split, name: str, label_column: str | list[str]) -> None:
+def check_trainable(rows: LabelledRows, name: str, label_column: str | list[str]) -> None:
     counts = rows.labels.counts()
     if len(counts) < 2:
         found = f"only one class, {listing(counts)}," if counts else "no class"
@@ -44,14 +45,14 @@ def check_trainable(rows: Split, name: str, label_column: str | list[str]) -> No
         )
 
 
-def note_duplicates(rows: Split, groups: np.ndarray) -> None:
-    distinct = len(np.unique(groups))
-    if distinct == len(rows):
+def note_duplicates(split: Split) -> None:
+    _, first_rows, group_of_row = np.unique(split.groups, return_index=True, return_inverse=True)
+    if len(first_rows) == len(split):
         return
-    pairs = np.unique(groups.astype(np.int64) * len(rows.labels.cells) + rows.labels.codes)
-    conflicts = int((np.bincount(pairs // len(rows.labels.cells)) > 1).sum())
+    differs = (split.targets != split.targets[first_rows[group_of_row]]).reshape(len(split), -1).any(1)
+    conflicts = len(np.unique(group_of_row[differs]))
     disagreement = f"; the copies of {counted(conflicts, 'text')} have conflicting labels" if conflicts else ""
-    note(f"Found {counted(len(rows) - distinct, 'duplicate text')}{disagreement}.")
+    note(f"Found {counted(len(split) - len(first_rows), 'duplicate text')}, near copies included{disagreement}.")
 
 
 def note_copied(copied: Mapping[str, np.ndarray]) -> None:
@@ -66,11 +67,11 @@ def note_unseen(counts: Counter[str], classes: Sequence[str], where: str) -> Non
         note(f"Labels in {where} that training never saw, which count as errors: {listing(unseen, 5)}.")
 
 
-def note_classes(splits: Mapping[str, Split], classes: Sequence[str]) -> None:
-    counts = {split: rows.labels.counts() for split, rows in splits.items()}
-    if single := [name for name in classes if counts["train"][name] == 1]:
-        note(f"Classes with only one training row: {listing(single, 5)}.")
-    if absent := [name for name in classes if not counts["validation"][name]]:
-        note(f"Classes with no validation row: {listing(absent, 5)}.")
-    for split in splits:
-        note_unseen(counts[split], classes, f"the {split} split")
+def note_classes(splits: Mapping[str, Split]) -> None:
+    train = splits["train"]
+    rows, labels = train.memberships()
+    texts = np.bincount(np.unique(labels << 32 | train.groups[rows]) >> 32, minlength=len(train.labels))
+    if single := [name for name, count in zip(train.labels, texts, strict=True) if count == 1]:
+        note(f"Classes with only one training text, whose own words a model may not keep: {listing(single, 5)}.")
+    for name, split in splits.items():
+        note_unseen(Counter(split.labels), train.labels, f"the {name} split")

@@ -1,103 +1,103 @@
-"""Any labelled source as a `DatasetDict` of `text` and `label`, split for training."""
+"""Any labelled source, split for training."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import datasets
 import numpy as np
-import pyarrow as pa
 
-from newsclf.data import checks, spill, splitting
+from newsclf.data import checks, splitting
+from newsclf.data.copies import group_copies
 from newsclf.data.labelled import read_labelled
-from newsclf.data.labels import read_labels
 from newsclf.data.schema import Schema
-from newsclf.data.split import Split
+from newsclf.data.split import Split, join_splits
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted
 from newsclf.recipe.sections import DataSpec
 
+FOLDS = 5  # of a cross-validation that stands in for a small validation split
 
-@dataclass
+
+@dataclass(frozen=True)
 class Corpus:
-    splits: datasets.DatasetDict  # train (shuffled), validation, and test if there is one
+    splits: dict[str, Split]  # train (shuffled), validation, and test if there is one
     schema: Schema
     hub_id: str | None = None
-    # Where each row of a split was, from 0, in the table that it came from. For a fold: in train then validation.
-    positions: dict[str, np.ndarray] = field(default_factory=dict)
-    # For each split that the user brought, whether each of its texts is in the training data too.
+    # For each split that the user brought, whether each of its texts has a copy in the training data.
     copied: dict[str, np.ndarray] = field(default_factory=dict)
+    may_cross_validate: bool = False  # the user left the validation split to us
+
+    def with_validation_in_train(self) -> "Corpus":
+        return Corpus({"train": join_splits([self.splits["train"], self.splits["validation"]])}, self.schema)
+
+    def folds(self, k: int, seed: int) -> list["Corpus"]:
+        """Stratified folds of train plus validation."""
+        rows = self.with_validation_in_train().splits["train"]
+        if not 2 <= k <= (distinct := len(np.unique(rows.groups))):
+            raise NewsclfError(f"Cannot make {k} folds of {distinct:,} distinct texts. Choose from 2 up to that.")
+        return [self._holding_out(rows, held) for held in splitting.fold_masks(rows, k, _generator(seed))]
+
+    def further_folds(self, wanted_rows: int, seed: int) -> list["Corpus"]:
+        """Folds that hold out other rows than validation does, until `wanted_rows` are held out in all."""
+        train, validation = self.splits["train"], self.splits["validation"]
+        if not self.may_cross_validate or len(validation) >= wanted_rows:
+            return []
+        rows, folds, held_rows = join_splits([train, validation]), [], len(validation)
+        for held in splitting.fold_masks(train, FOLDS - 1, _generator(seed)):
+            if held_rows < wanted_rows:
+                folds.append(self._holding_out(rows, np.pad(held, (0, len(validation)))))
+                held_rows += held.sum()
+        return folds
+
+    def _holding_out(self, rows: Split, held: np.ndarray) -> "Corpus":
+        return Corpus({"train": rows.take(~held), "validation": rows.take(held)}, self.schema, self.hub_id)
 
 
 def load_corpus(spec: DataSpec, seed: int, data: Any = None, *, remarks: bool = True) -> Corpus:
     """`data`, a table object, takes the place of `spec.source`. `remarks` are notes on duplicates and small classes."""
-    train, given, schema, source = read_labelled(spec, data)
+    rows, brought, schema, source = read_labelled(spec, data)
     rng = _generator(seed)
-    train = train.take(rng.permutation(len(train))[: spec.rows])
-    checks.check_trainable(train, source.name, schema.label_column)
-    groups, copied = _copies(train, given)
-    splits = _split(train, groups, given, spec, rng)
-    corpus = replace(_assemble(splits, schema, source.hub_id), copied=copied)
+    rows = rows.take(rng.permutation(len(rows))[: spec.rows])
+    checks.check_trainable(rows, source.name, schema.label_column)
+    trained = rows.labels.counts()
+    schema = replace(schema, labels=[name for name in schema.labels if name in trained])
+    train, *others = with_groups(
+        [each.numbered(schema.labels, schema.multi_label) for each in (rows, *brought.values())]
+    )
+    given = dict(zip(brought, others, strict=True))
+    copied = {name: np.isin(split.groups, train.groups) for name, split in given.items()}
+    ours = "validation" not in given and spec.validation_share is None
+    corpus = Corpus(_split(train, given, spec, rng), schema, source.hub_id, copied, ours)
     if remarks:
-        checks.note_duplicates(train, groups)
+        checks.note_duplicates(train)
         checks.note_copied(copied)
-        checks.note_classes(splits, corpus.schema.labels)
+        checks.note_classes(corpus.splits)
     return corpus
 
 
-def folds(corpus: Corpus, k: int, seed: int) -> Iterator[Corpus]:
-    """Stratified folds of train plus validation, in which each row is held out once, together with its copies.
-
-    A class whose only text is held out is missing from that fold's `schema.labels`, so compare classes by name.
-    """
-    parts = [corpus.splits[split] for split in ("train", "validation")]
-    # Validation's class names extend those of train, so its features describe both.
-    table = pa.concat_tables([part.data.table for part in parts])
-    table = table.replace_schema_metadata(parts[1].features.arrow_schema.metadata)
-    texts = spill.join_texts(table.column("text").chunks)
-    rows = Split(texts, np.arange(len(texts)), read_labels(table, "label", multi_label=corpus.schema.multi_label))
-    groups = splitting.text_groups(texts)
-    if not 2 <= k <= groups.max() + 1:
-        raise NewsclfError(f"Cannot make {k} folds of {groups.max() + 1:,} distinct texts. Choose from 2 up to that.")
-    schema = replace(corpus.schema, labels=list(rows.labels.declared.values()))
-    for held in splitting.fold_masks(groups, rows.labels, k, _generator(seed)):
-        yield _assemble({"train": rows.take(~held), "validation": rows.take(held)}, schema, corpus.hub_id)
+def with_groups(splits: list[Split]) -> list[Split]:
+    """The splits, with the copies of a text in one group, whichever splits they are in."""
+    classes = np.concatenate([split.targets.argmax(1) if split.multi_label else split.targets for split in splits])
+    groups = group_copies((block for split in splits for block in split.text_blocks()), classes)
+    parts = np.split(groups, np.cumsum([*map(len, splits[:-1])], dtype=int))
+    return [replace(split, groups=part) for split, part in zip(splits, parts, strict=True)]
 
 
 def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(seed % 2**64)
 
 
-def _copies(train: Split, given: dict[str, Split]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """A number for each training row that its copies share, and which rows of the other splits are such copies."""
-    sources = [train, *given.values()]
-    numbers = splitting.text_groups(*(rows.texts for rows in sources))
-    starts = np.cumsum([0, *(len(rows.texts) for rows in sources)])
-    groups, *others = (numbers[start + rows.index] for start, rows in zip(starts, sources, strict=False))
-    return groups, {split: np.isin(other, groups) for split, other in zip(given, others, strict=True)}
-
-
-def _split(
-    train: Split, groups: np.ndarray, given: dict[str, Split], spec: DataSpec, rng: np.random.Generator
-) -> dict[str, Split]:
+def _split(train: Split, given: dict[str, Split], spec: DataSpec, rng: np.random.Generator) -> dict[str, Split]:
     splits = dict(given)
-    for split in ("test", "validation"):
-        share = spec.test_share if split == "test" else spec.validation_share
-        share = splitting.default_validation_share(len(train)) if share is None else share
-        if split in given or not share:
+    for name in ("test", "validation"):
+        share = spec.test_share if name == "test" else spec.validation_share
+        share = splitting.default_validation_share(len(train), len(train.labels)) if share is None else share
+        if name in given or not share:
             continue
-        held = splitting.hold_out(groups, train.labels, share, rng)
+        held = splitting.hold_out(train, share, rng)
         if not held.any():
             raise NewsclfError(
-                f"Too little data: with {counted(len(train), 'row')}, none can be spared for the {split} split. "
-                "Give each class several different texts."
+                f"Too little data: with {counted(len(np.unique(train.groups)), 'distinct text')}, none can be spared "
+                f"for the {name} split. Give each class several different texts."
             )
-        splits[split], train, groups = train.take(held), train.take(~held), groups[~held]
-    return {"train": train} | {split: splits[split] for split in ("validation", "test") if split in splits}
-
-
-def _assemble(splits: dict[str, Split], schema: Schema, hub_id: str | None) -> Corpus:
-    trained = splits["train"].labels.counts()
-    schema = replace(schema, labels=[name for name in schema.labels if name in trained])
-    made = {split: rows.to_dataset(schema.labels, schema.multi_label) for split, rows in splits.items()}
-    return Corpus(datasets.DatasetDict(made), schema, hub_id, {split: rows.index for split, rows in splits.items()})
+        splits[name], train = train.take(held), train.take(~held)
+    return {"train": train} | {name: splits[name] for name in ("validation", "test") if name in splits}

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import datasets
 import numpy as np
 import pyarrow as pa
 
@@ -14,6 +13,7 @@ from newsclf.data.guessing.columns import find_label_column, find_text_columns, 
 from newsclf.data.guessing.exports import read_export
 from newsclf.data.labels import read_labels
 from newsclf.data.reading import Batches, Source, open_source
+from newsclf.data.rows import LabelledRows
 from newsclf.data.schema import Hints, Schema, as_names
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
@@ -27,7 +27,7 @@ class NoLabels(NewsclfError):
     """The rows are there, but not their labels, as in a competition's test file."""
 
 
-def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Split], Schema, Source]:
+def read_labelled(spec: DataSpec, data: Any = None) -> tuple[LabelledRows, dict[str, LabelledRows], Schema, Source]:
     """The rows to train on, and the held-out splits that the user brought. `data` replaces `spec.source`."""
     if data is None and spec.source is None:
         raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
@@ -45,16 +45,16 @@ def read_labelled(spec: DataSpec, data: Any = None) -> tuple[Split, dict[str, Sp
 
 def load_labelled(
     source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | Sequence[str] | None = None
-) -> datasets.Dataset:
+) -> Split:
     """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
     opened = open_source(source, hints=replace(schema, label_column=as_names(label) or schema.label_column).hints(text))
     rows = _read_like(opened.held_out(), opened.name, schema, text, label)
     checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
-    return rows.to_dataset(schema.labels, schema.multi_label)
+    return rows.numbered(schema.labels, schema.multi_label)
 
 
-def _read_train(source: Source, spec: DataSpec) -> tuple[Split, Schema]:
+def _read_train(source: Source, spec: DataSpec) -> tuple[LabelledRows, Schema]:
     if "train" not in source.splits:
         raise NewsclfError(f"There is no train split in {source.name}, only {listing(source.splits)}. Name one file.")
     rows, text_columns, label_column = read_rows(source.splits["train"], source.name, text=spec.text, label=spec.label)
@@ -68,9 +68,9 @@ def _read_train(source: Source, spec: DataSpec) -> tuple[Split, Schema]:
     return rows.relabelled(classes.match_classes(rows.labels.counts(), schema)), schema
 
 
-def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, Split]:
+def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, LabelledRows]:
     """The validation and test splits that the user brought."""
-    given: dict[str, Split] = {}
+    given: dict[str, LabelledRows] = {}
     for split in ("validation", "test"):
         if split == "test" and spec.test:
             test = open_source(spec.test, hints=schema.hints())
@@ -86,7 +86,7 @@ def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, 
 
 def _read_like(
     batches: Batches, name: str, schema: Schema, text: Sequence[str] | None, label: str | Sequence[str] | None
-) -> Split:
+) -> LabelledRows:
     rows, _, label_column = read_rows(batches, name, text=text, label=label, like=schema)
     if label is None and label_column != schema.label_column:
         note(f"Taking the labels of {name} from {label_column!r}.")
@@ -100,7 +100,7 @@ def read_rows(
     text: Sequence[str] | None,
     label: str | Sequence[str] | None,
     like: Schema | None = None,
-) -> tuple[Split, list[str], str | list[str]]:
+) -> tuple[LabelledRows, list[str], str | list[str]]:
     """The rows that have a label, and the text and label columns: those given, else those of `like`, else found."""
     known = like.hints().classes if like else ()
     table = read_export(_collect(batches, name), known)
@@ -119,7 +119,7 @@ def read_rows(
         texts = spill.join_texts(join_text(batch, text_columns) for batch in table.to_batches())
     except NewsclfError as error:
         raise NewsclfError(f"In {name}: {error}") from None
-    rows = Split(texts, np.arange(len(texts)), labels).take(labels.labelled())
+    rows = LabelledRows(texts, np.arange(len(texts)), labels).take(labels.labelled())
     if not len(rows):
         raise NoLabels(f"In {name}: No row has a label in {label_column!r}. Fill it in, or name another with --label.")
     if len(rows) < len(texts):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,13 +47,6 @@ class Labels:
         distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         codes = np.array([distinct[cell] for cell in cells], dtype=np.int64)[self.codes]
         return replace(self, codes=codes, cells=list(distinct))
-
-    def to_arrow(self, classes: Sequence[str], multi_label: bool) -> pa.Array:
-        ids = {name: index for index, name in enumerate(classes)}
-        lists = [sorted(ids[label] for label in cell or () if label in ids) for cell in self.cells]
-        if multi_label:
-            return pa.array(lists, pa.list_(pa.int64())).take(self.codes)
-        return pa.array(np.array([each[0] if each else -1 for each in lists], dtype=np.int64)[self.codes])
 
 
 def natural_order(labels: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 SPILL_BYTES = 32_000_000
 BLOCK_BYTES = 4_000_000  # of text, worked on at a time
-_folder: ContextVar[Path | None] = ContextVar("scratch folder", default=None)
+_folder: ContextVar[Path | None] = ContextVar("spill folder", default=None)
 
 
 @contextmanager
@@ -60,13 +60,14 @@ def join_rows(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarra
     return joined.array(), ends.array()
 
 
+def buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and offsets of strings without nulls."""
+    _, offsets, data = (texts := texts.cast(pa.large_string())).buffers()
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+
+
 def join_texts(parts: Iterable[pa.Array]) -> pa.LargeStringArray:
     """`pa.concat_arrays` for strings without nulls."""
-
-    def buffers(part: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        _, offsets, data = (part := part.cast(pa.large_string())).buffers()
-        return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(part) + 1, 8 * part.offset)
-
     values, offsets = join_rows(map(buffers, parts))
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(values))
 

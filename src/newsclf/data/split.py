@@ -1,55 +1,88 @@
-"""Labelled texts."""
+"""A split: texts with their labels."""
 
-import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Self
 
-import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsclf.data import spill
-from newsclf.data.labels import Labels
-
-CHUNK_BYTES = 1 << 30  # a `string` array holds 2 GB at most
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Split:
-    texts: pa.LargeStringArray  # of every row in the source; `index` picks ours, so that taking rows copies no text
-    index: np.ndarray
-    labels: Labels
+    source: pa.LargeStringArray  # every text of the table that it came from, so that taking rows copies none
+    positions: np.ndarray  # [row]: where its text is in `source`
+    targets: np.ndarray  # class numbers [row], or for multi-label data, indicators [row, label]
+    labels: list[str]  # the model's, then any that only this split has
+    groups: np.ndarray  # [row]: a number that the copies of a text share, in every split of a corpus
+    soft: np.ndarray | None = None  # [row, label] probabilities from a teacher, to learn in place of the targets
 
     def __len__(self) -> int:
-        return len(self.index)
+        return len(self.positions)
 
-    def take(self, rows: np.ndarray) -> "Split":
-        return replace(self, index=self.index[rows], labels=self.labels.take(rows))
+    @property
+    def multi_label(self) -> bool:
+        return self.targets.ndim == 2
 
-    def relabelled(self, names: dict[str, str]) -> "Split":
-        """Without the rows none of whose labels is in `names`."""
-        rows = replace(self, labels=self.labels.renamed(names))
-        return rows.take(rows.labels.labelled())
+    @cached_property
+    def texts(self) -> pa.LargeStringArray:
+        is_whole = np.array_equal(self.positions, np.arange(len(self.source)))
+        return self.source if is_whole else spill.join_texts(self.text_blocks())
 
-    def to_dataset(self, classes: Sequence[str], multi_label: bool) -> Any:
-        """Labels beyond `classes` are numbered after them."""
-        names = [*classes, *sorted(self.labels.counts().keys() - set(classes))]
-        label = datasets.ClassLabel(names=names)
-        features = datasets.Features(
-            text=datasets.Value("string"), label=datasets.List(label) if multi_label else label
+    def text_blocks(self) -> Iterator[pa.LargeStringArray]:
+        """The texts, a few megabytes at a time."""
+        ends = np.cumsum(pc.binary_length(self.source).to_numpy()[self.positions])
+        return map(self.source.take, np.split(self.positions, np.flatnonzero(np.diff(ends // spill.BLOCK_BYTES)) + 1))
+
+    @cached_property
+    def class_counts(self) -> np.ndarray:
+        return self.targets.sum(0) if self.multi_label else np.bincount(self.targets, minlength=len(self.labels))
+
+    def memberships(self) -> tuple[np.ndarray, np.ndarray]:
+        """A row and a label number for each label that a row has, in the order of the rows."""
+        return self.targets.nonzero() if self.multi_label else (np.arange(len(self)), self.targets)
+
+    def indicators(self, labels: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """[row, label]: whether the row has the label."""
+        if self.multi_label:
+            return self.targets[:, labels] == 1
+        return self.targets[:, None] == np.arange(len(self.labels))[labels]
+
+    def row_labels(self) -> list[str] | list[list[str]]:
+        """Each row's label, or list of labels."""
+        names = np.array(self.labels, object)
+        return [names[row == 1].tolist() for row in self.targets] if self.multi_label else names[self.targets].tolist()
+
+    def take(self, rows: np.ndarray) -> Self:
+        soft = None if self.soft is None else self.soft[rows]
+        return replace(
+            self, positions=self.positions[rows], targets=self.targets[rows], groups=self.groups[rows], soft=soft
         )
-        ends = np.cumsum(pc.binary_length(self.texts).to_numpy()[self.index])
-        chunks = (
-            spill.join_texts(map(self.texts.take, _split_by_size(self.index[part], ends[part], spill.BLOCK_BYTES)))
-            for part in _split_by_size(np.arange(len(self)), ends, CHUNK_BYTES)
-        )
-        texts = pa.chunked_array([chunk.cast(pa.string()) for chunk in chunks])
-        table = pa.table([texts, self.labels.to_arrow(names, multi_label)], schema=features.arrow_schema)
-        # Left to itself, `datasets` would pickle and hash the whole table for a fingerprint.
-        return datasets.Dataset(table, info=datasets.DatasetInfo(features=features), fingerprint=uuid.uuid4().hex)
+
+    def with_first_labels(self, count: int) -> Self:
+        """Without the later labels, and for single-label data, without their rows."""
+        if count == len(self.labels):
+            return self
+        if self.multi_label:
+            return replace(self, targets=self.targets[:, :count], labels=self.labels[:count])
+        return replace(self.take(self.targets < count), labels=self.labels[:count])
 
 
-def _split_by_size(rows: np.ndarray, ends: np.ndarray, size: int) -> list[np.ndarray]:
-    return np.split(rows, np.flatnonzero(np.diff(ends // size)) + 1)
+def join_splits(splits: Sequence[Split]) -> Split:
+    """The rows of each in turn, with the labels of the first."""
+    first, parts = splits[0], [split.with_first_labels(len(splits[0].labels)) for split in splits]
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    if all(part.source is first.source for part in parts):
+        source, positions = first.source, joined("positions")
+    else:
+        source = spill.join_texts(part.texts for part in parts)
+        positions = np.arange(len(source))
+    soft = None if first.soft is None else joined("soft")
+    return Split(source, positions, joined("targets"), first.labels, joined("groups"), soft)

@@ -1,58 +1,41 @@
-"""Seeded, stratified splits that keep the copies of a text together."""
+"""Seeded, stratified splits and folds that keep the copies of a text together."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from newsclf.data.labels import Labels
+from newsclf.data.split import Split
 
 VALIDATION_ROWS = 2000  # enough to tell models a point apart
 MIN_VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
 MOST_VALIDATION_ROWS = 20_000  # more would only slow every epoch
-HASHED_ROWS = 4096
+MOST_VALIDATION_SCORES = 20_000_000  # rows x classes, which are held in memory
 
 
-def default_validation_share(rows: int) -> float:
-    return min(MAX_VALIDATION_SHARE, max(MIN_VALIDATION_SHARE, VALIDATION_ROWS / rows), MOST_VALIDATION_ROWS / rows)
+def default_validation_share(rows: int, classes: int) -> float:
+    most = min(MOST_VALIDATION_ROWS, MOST_VALIDATION_SCORES / classes)
+    return min(MAX_VALIDATION_SHARE, max(MIN_VALIDATION_SHARE, VALIDATION_ROWS / rows), most / rows)
 
 
-def text_groups(*columns: pa.Array) -> np.ndarray:
-    """A number for each row of the columns in turn, shared by texts that differ only in case or in outer space."""
-    blocks = (texts[start : start + HASHED_ROWS] for texts in columns for start in range(0, len(texts), HASHED_ROWS))
-    plain = (pc.utf8_lower(pc.utf8_trim_whitespace(block)).cast(pa.large_binary()) for block in blocks)
-    hashes = [pd.util.hash_array(block.to_numpy(zero_copy_only=False), categorize=False) for block in plain]
-    return pd.factorize(np.concatenate(hashes))[0].astype(np.int32)
+def rarest_labels(split: Split) -> np.ndarray:
+    """Each row's stratum: the rank by size of its rarest label, or a rank of its own for a row with none."""
+    rank, (rows, labels) = np.argsort(np.argsort(split.class_counts, kind="stable")), split.memberships()
+    strata = np.full(len(split), len(rank))
+    np.minimum.at(strata, rows, rank[labels])
+    return strata
 
 
-def _line_up(groups: np.ndarray, labels: Labels, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Number the groups class by class, at random within a class. Gives each row's number, and each group's class.
-
-    A row with several labels goes by its rarest.
-    """
-    counts = labels.counts()
-    rank = {label: index for index, label in enumerate(sorted(counts, key=lambda label: (counts[label], label)))}
-    rarest = [min((rank.get(label, len(rank)) for label in cell or ()), default=len(rank)) for cell in labels.cells]
-    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-    strata = np.array(rarest)[labels.codes[first_rows]]
-    order = np.lexsort((rng.permutation(len(strata)), strata))
-    return np.argsort(order)[group_of_row], strata[order]
-
-
-def hold_out(groups: np.ndarray, labels: Labels, share: float, rng: np.random.Generator) -> np.ndarray:
+def hold_out(split: Split, share: float, rng: np.random.Generator) -> np.ndarray:
     """A mask of about `share` of the rows that leaves every class a row. It is empty if no row can be spared."""
-    number, strata = _line_up(groups, labels, rng)
+    number, strata = _number_groups(split, rng)
     sizes = np.bincount(number)
     # Taking groups by how far through their class they lie takes the same share of every class.
     totals = np.bincount(strata, weights=sizes)
     depth = (np.cumsum(sizes) - sizes / 2 - (np.cumsum(totals) - totals)[strata]) / totals[strata]
     queue = np.lexsort((rng.permutation(len(sizes)), depth))
-    queue = queue[~np.isin(queue, _anchors(np.argsort(queue)[number], labels, queue))]
+    queue = np.delete(queue, _last_places(split, np.argsort(queue)[number]))
 
-    wanted = math.ceil(round(share * len(groups), 6))
+    wanted = math.ceil(round(share * len(split), 6))
     taken = np.zeros(len(sizes), dtype=bool)
     left = queue
     while len(left := left[sizes[left] <= wanted]):  # pass over any group that would overshoot
@@ -65,18 +48,27 @@ def hold_out(groups: np.ndarray, labels: Labels, share: float, rng: np.random.Ge
     return taken[number]
 
 
-def _anchors(place_of_row: np.ndarray, labels: Labels, queue: np.ndarray) -> np.ndarray:
-    """For each class, the last group in the queue that has it. These stay behind."""
-    last_of_cell = np.full(len(labels.cells), -1)
-    np.maximum.at(last_of_cell, labels.codes, place_of_row)
-    last: dict[str, int] = {}
-    for cell, place in zip(labels.cells, last_of_cell.tolist(), strict=True):
-        for label in cell or ():
-            last[label] = max(place, last.get(label, -1))
-    return queue[[place for place in last.values() if place >= 0]]
+def fold_masks(split: Split, k: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Up to `k` masks that between them hold each row once, but for those that a class cannot be trained without."""
+    folds, (rows, labels) = _number_groups(split, rng)[0] % k, split.memberships()
+    masks = []
+    for fold in range(k):
+        held = folds == fold
+        left = np.bincount(labels[~held[rows]], minlength=len(split.labels))
+        masks.append(held & ~np.isin(split.groups, split.groups[rows[left[labels] == 0]]))
+    return [held for held in masks if held.any()]
 
 
-def fold_masks(groups: np.ndarray, labels: Labels, k: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """`k` masks that between them hold each row once."""
-    number, _ = _line_up(groups, labels, rng)
-    return (number % k == fold for fold in range(k))
+def _number_groups(split: Split, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Number the groups class by class, at random within a class. Gives each row's number, and each group's class."""
+    _, first_rows, group_of_row = np.unique(split.groups, return_index=True, return_inverse=True)
+    strata = rarest_labels(split)[first_rows]
+    order = np.lexsort((rng.permutation(len(strata)), strata))
+    return np.argsort(order)[group_of_row], strata[order]
+
+
+def _last_places(split: Split, place_of_row: np.ndarray) -> np.ndarray:
+    """For each class, the last place in the queue of a group that has it."""
+    last, (rows, labels) = np.full(len(split.labels), -1), split.memberships()
+    np.maximum.at(last, labels, place_of_row[rows])
+    return last[last >= 0]

@@ -41,8 +41,8 @@ def evaluate(
     """
     classifier = model if isinstance(model, Classifier) else load(model)
     from newsclf.data.labelled import load_labelled
-    from newsclf.evaluation.metrics import measure
+    from newsclf.evaluation.scored import ScoredSplit
 
     rows = load_labelled(data, classifier.schema, text=text, label=label)
     with progress(f"Scoring {len(rows):,} texts"):
-        return Evaluation(measure(classifier, rows))
+        return Evaluation(ScoredSplit.of(classifier, rows).metrics())

@@ -1,70 +1,53 @@
-"""Classification metrics as an `evaluate` module that needs no download."""
+"""Classification metrics, from arrays."""
 
-import tempfile
+from collections.abc import Sequence
 from typing import Any
 
-import datasets
 import numpy as np
-from sklearn import metrics
 
-from newsclf.data.targets import label_names, targets
-from newsclf.evaluation.library import evaluate
-from newsclf.inference.classifier import Classifier
-from newsclf.text.ragged import pack_column
+from newsclf.evaluation.intervals import wilson_interval
 
 BINS = 10
 PRECISIONS = (0.95, 0.99)
 LARGEST_CONFUSION_MATRIX = 200  # classes
+FEWEST_ROWS_TO_MEASURE = 5  # of a class
 
 
-class ClassificationMetrics(evaluate.Metric):
-    """Accuracy, F1, per-class figures and the confusion matrix, from class numbers or multi-label indicator rows."""
+def classification_metrics(predictions: np.ndarray, references: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
+    """Accuracy with its 95% interval, F1, and each class's figures, as scikit-learn defines them.
 
-    def _info(self) -> evaluate.MetricInfo:
-        value = datasets.List(datasets.Value("int8")) if self.config_name == "multilabel" else datasets.Value("int32")
-        features = datasets.Features({"predictions": value, "references": value})
-        return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
+    The arrays hold class numbers [row] or, for multi-label data, indicators [row, label]. `unmeasured` lists the
+    classes with too few rows for their figures to mean anything.
+    """
+    count, right = len(labels), rows_right(predictions, references)
+    hits = predictions * references if references.ndim == 2 else references[right]
+    found, predicted, support = (
+        each.sum(0) if references.ndim == 2 else np.bincount(each, minlength=count)
+        for each in (hits, predictions, references)
+    )
+    precision, recall = found / predicted.clip(min=1), found / support.clip(min=1)
+    f1, met = 2 * found / (predicted + support).clip(min=1), predicted + support > 0
+    metrics = {
+        "accuracy": float(right.mean()),
+        "interval": list(wilson_interval(float(right.mean()), len(right))),
+        "macro_f1": float(f1[met].mean()) if met.any() else 0.0,
+        "micro_f1": float(2 * found.sum() / max(1, predicted.sum() + support.sum())),
+        "rows": len(right),
+        "per_class": {
+            name: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(rows)}
+            for name, p, r, f, rows in zip(labels, precision, recall, f1, support, strict=True)
+        },
+        "unmeasured": [name for name, rows in zip(labels, support, strict=True) if rows < FEWEST_ROWS_TO_MEASURE],
+    }
+    if references.ndim == 1 and count <= LARGEST_CONFUSION_MATRIX:  # a row for each true label
+        counts = np.bincount(references * count + predictions, minlength=count**2).reshape(count, count)
+        metrics["confusion_matrix"] = {"labels": list(labels), "counts": counts.tolist()}
+    return metrics
 
-    def _compute(self, predictions: Any, references: Any, names: list[str]) -> dict[str, Any]:
-        truth, predicted, classes = np.array(references[:]), np.array(predictions[:]), np.arange(len(names))
-        precision, recall, f1, support = metrics.precision_recall_fscore_support(
-            truth, predicted, labels=classes, zero_division=0
-        )
-        # As in scikit-learn, a class that is neither present nor predicted has no say in the macro average.
-        met = (support > 0) | (predicted.any(0) if predicted.ndim == 2 else np.isin(classes, predicted))
-        result = {
-            "accuracy": metrics.accuracy_score(truth, predicted),
-            "macro_f1": float(f1[met].mean()) if met.any() else 0.0,
-            "micro_f1": metrics.f1_score(truth, predicted, labels=classes, average="micro", zero_division=0),
-            "per_class": {
-                name: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(rows)}
-                for name, p, r, f, rows in zip(names, precision, recall, f1, support, strict=True)
-            },
-        }
-        if truth.ndim == 1 and len(names) <= LARGEST_CONFUSION_MATRIX:
-            matrix = metrics.confusion_matrix(truth, predicted, labels=classes)
-            result["confusion_matrix"] = {"labels": names, "counts": matrix.tolist()}  # a row for each true label
-        return result
 
-
-def measure(classifier: Classifier, split: datasets.Dataset, probabilities: np.ndarray | None = None) -> dict[str, Any]:
-    """One metrics object. Labels that the model has never seen count as errors."""
-    if probabilities is None:
-        probabilities = classifier.predict_proba(pack_column(split.data["text"]))
-    truth, names = targets(split), label_names(split)
-    if classifier.multi_label:
-        chosen = classifier.chosen(probabilities)
-        predicted = np.pad(chosen, ((0, 0), (0, len(names) - chosen.shape[1]))).astype(np.int8)
-        confidence, right = probabilities[chosen], truth[:, : chosen.shape[1]][chosen] == 1
-    else:
-        predicted = probabilities.argmax(1)
-        confidence, right = probabilities.max(1), predicted == truth
-    with tempfile.TemporaryDirectory() as scratch:
-        module = ClassificationMetrics(
-            "multilabel" if truth.ndim == 2 else None, cache_dir=scratch, keep_in_memory=True
-        )
-        result = module.compute(predictions=predicted, references=truth, names=names)
-    return result | {"rows": len(split), "calibration": reliability(confidence, right)}
+def rows_right(predictions: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """[row]: whether every label was right."""
+    return (predictions == references).reshape(len(references), -1).all(1)
 
 
 def reliability(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:

@@ -57,9 +57,9 @@ def check(
     from newsclf.experiments.mislabelling import doubts, unseen_probabilities
 
     rows, multi_label = _all_rows(corpus), corpus.schema.multi_label
-    names, truth = _indicators(corpus, "train", "validation")
-    learnt = rows[: len(truth)]
-    probabilities = unseen_probabilities(recipe, corpus, truth, learnt["group"].nunique())
+    merged = corpus.with_validation_in_train()
+    names, truth = np.array(corpus.schema.labels, object), merged.splits["train"].indicators()
+    learnt, probabilities = rows[rows["learnt"]], unseen_probabilities(recipe, merged)
     found = doubts(probabilities, truth, multi_label)
     suspects = np.flatnonzero(found.likely & ~learnt["blank"])
     suggestions = [names[row].tolist() if multi_label else names[row][0] for row in found.suggested[suspects]]
@@ -84,7 +84,7 @@ def check(
         classes=counts.sort_values("train", ascending=False, kind="stable")[list(sizes)].to_dict("index"),
         lengths=_lengths(pa.array(rows["text"])),
         duplicates=int(written.duplicated(["split", "group"]).sum()),
-        unjudged=names[~found.judged].tolist(),
+        unjudged=[*names[~found.judged], *corpus.splits["validation"].labels[len(names) :]],
         problems=problems.assign(id=_ids(problems, data, test, corpus))[COLUMNS],
     )
 
@@ -93,36 +93,20 @@ def _all_rows(corpus: "Corpus") -> "pd.DataFrame":
     """Train, validation and test in that order, each row under the split and number that it has in the user's data."""
     import pandas as pd
 
-    from newsclf.data.splitting import text_groups
-
     made = "validation" not in corpus.copied  # and so its positions count the rows of train
-    parts = []
-    for split, part in corpus.splits.items():
-        names, labels = _indicators(corpus, split)
-        columns = {
-            "split": "train" if made and split == "validation" else split,
-            "row": corpus.positions[split] + 1,
-            "label": [names[row].tolist() for row in labels] if corpus.schema.multi_label else names[labels.argmax(1)],
-            "text": part.data["text"].to_pandas(),
-        }
-        parts.append(pd.DataFrame(columns))
-    rows = pd.concat(parts, ignore_index=True)
-    texts = pa.chunked_array(pa.array(rows["text"], pa.large_string())).combine_chunks()
-    return rows.assign(group=text_groups(texts), blank=is_blank(texts).to_numpy(zero_copy_only=False))
-
-
-def _indicators(corpus: "Corpus", *splits: str) -> tuple[np.ndarray, np.ndarray]:
-    """The last split's class names, which extend those of train, and [row, class] for all the splits' rows."""
-    from newsclf.data.targets import label_names, targets
-
-    names = np.array(label_names(corpus.splits[splits[-1]]), object)
     parts = [
-        np.pad(part == 1, ((0, 0), (0, len(names) - part.shape[1])))
-        if part.ndim == 2
-        else part[:, None] == np.arange(len(names))
-        for part in (targets(corpus.splits[split]) for split in splits)
+        {
+            "split": "train" if made and name == "validation" else name,
+            "row": split.positions + 1,
+            "label": split.row_labels(),
+            "text": split.texts.to_pandas(),
+            "group": split.groups,
+            "blank": is_blank(split.texts).to_numpy(zero_copy_only=False),
+            "learnt": (name != "test") & (split.multi_label or split.targets < len(corpus.schema.labels)),
+        }
+        for name, split in corpus.splits.items()
     ]
-    return names, np.concatenate(parts)
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
 def _lengths(texts: pa.Array) -> dict[str, list[int]]:

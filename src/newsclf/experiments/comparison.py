@@ -17,7 +17,7 @@ from newsclf.experiments.variants import describe, flattened, is_named, read_exp
 from newsclf.inference.classifier import Classifier
 from newsclf.messages import counted
 from newsclf.outputs.jobs import Job, open_results
-from newsclf.recipe.kinds import KINDS, NetworkSpec, NgramSpec
+from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import PRESETS, Overrides, bundled_recipes, parse_overrides, read_settings
 from newsclf.recipe.schema import Recipe, Settings, build_recipe, merge
 from newsclf.training.run import fingerprint, offering_local_copies, read_corpus, resolved_recipe
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from newsclf.training.preprocessing import PreparedCorpus
 
 LINE_UP = ("naive_bayes", "logistic", "svm", "fast", "pool", "balanced")
+VALIDATION_ROWS = 150  # the same for every family, so that all are ranked on the same rows
 TIMED_TEXTS, TIMED_SECONDS = 2000, 0.1
 
 
@@ -163,7 +164,6 @@ def _recipe(base: Settings, entry: Any) -> Recipe:
 
 def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, folder: str) -> dict[str, Any]:
     """Train one model in the work folder, write its report and recipe, and return its record."""
-    from newsclf.evaluation.outcomes import outcomes
     from newsclf.reports.report import render_report
     from newsclf.training.building import build_model
 
@@ -171,9 +171,9 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
     shutil.rmtree(draft, ignore_errors=True)
     timed_whole = not any(checkpoints.rglob("checkpoint-*"))
     _prepare(recipe, prepared)
-    classifier, probabilities = build_model(recipe, prepared, draft, checkpoints)
+    classifier, scored = build_model(recipe, prepared, draft, checkpoints, validation_rows=VALIDATION_ROWS)
     metrics = classifier.metrics
-    right = {split: outcomes(classifier, corpus.splits[split], found).right for split, found in probabilities.items()}
+    right = {split: found.right for split, found in scored.items()}
     record = {
         "kind": classifier.kind,
         "folder": folder,
@@ -181,11 +181,11 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
         "macro_f1": {split: metrics[split]["macro_f1"] for split in right},
         "held_out": {split: held_out(metrics[split]) for split in right},
         "training_seconds": metrics["training_seconds"] if timed_whole else None,
-        "texts_per_second": _speed(classifier, corpus.splits["validation"].data["text"][:TIMED_TEXTS].to_pylist()),
+        "texts_per_second": _speed(classifier, corpus.splits["validation"].texts[:TIMED_TEXTS].to_pylist()),
         "bytes": sum(file.stat().st_size for file in draft.iterdir()),
         "history": metrics.get("history"),
     }
-    page = render_report(name, classifier, corpus, probabilities)
+    page = render_report(name, classifier, corpus, scored)
     results.reserve(f"{folder}.report.html").write_text(page, encoding="utf-8")
     results.reserve(f"{folder}.recipe.yaml").write_text(resolved_recipe(recipe, corpus), encoding="utf-8")
     title, accuracy = split_title("validation", metrics["validation"]), accuracy_text(metrics["validation"])
@@ -195,11 +195,10 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
 
 def _prepare(recipe: Recipe, prepared: "PreparedCorpus") -> None:
     """Do the work that models share before the clock starts, so that the first to need it is not charged for it."""
-    if isinstance(recipe.model, NetworkSpec):
+    if recipe.model.starts_from != "encoder":
+        prepared.examples("train", prepared.vocabulary(recipe))
+    if recipe.model.starts_from == "vectors":
         prepared.vectors(recipe)
-        prepared.examples("train", prepared.vocabulary(recipe.tokenizer, recipe.embeddings))
-    elif isinstance(recipe.model, NgramSpec):
-        prepared.examples("train", prepared.vocabulary(recipe.tokenizer))
 
 
 def _speed(classifier: Classifier, texts: list[str]) -> float:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from newsclf.console import progress
-from newsclf.data.corpus import Corpus, folds
-from newsclf.inference.batching import map_blocks
+from newsclf.data.corpus import Corpus
+from newsclf.data.splitting import fold_masks
 from newsclf.recipe.schema import Recipe
-from newsclf.text.ragged import concatenate
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
-from newsclf.training.preprocessing import Examples, PreparedCorpus
+from newsclf.training.preprocessing import PreparedCorpus
 
 FOLDS = 5
 LEAST_DOUBT = 0.5
@@ -26,14 +25,11 @@ class Doubts(NamedTuple):
     judged: np.ndarray  # [label]: whether the model knows the class well enough to doubt its rows
 
 
-def unseen_probabilities(recipe: Recipe, corpus: Corpus, truth: np.ndarray, distinct_texts: int) -> np.ndarray:
-    """Calibrated [row, label] probabilities for train then validation, whose indicators are `truth`."""
+def unseen_probabilities(recipe: Recipe, corpus: Corpus) -> np.ndarray:
+    """Calibrated [row, label] probabilities for the train split."""
     prepared = PreparedCorpus(corpus)
-    scanner = prepared.vocabulary(recipe.tokenizer).scanner  # it never sees a label, so one serves every fold
-    texts = concatenate([prepared.texts("train"), prepared.texts("validation")])
-    answers = truth.astype(np.int8) if corpus.schema.multi_label else truth.argmax(1)
-    examples = Examples(texts, concatenate(map_blocks(scanner, texts)), answers, truth.shape[1])
-    held_out = (fold.positions["validation"] for fold in folds(corpus, min(FOLDS, distinct_texts), recipe.seed))
+    examples = prepared.examples("train", prepared.vocabulary(recipe))  # it sees no label, so one serves every fold
+    held_out = fold_masks(examples.split, FOLDS, np.random.default_rng(recipe.seed))
     with progress("Looking for mislabelled rows"):
         return out_of_fold_probabilities(examples, held_out, recipe.seed)
 

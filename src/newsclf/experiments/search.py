@@ -86,7 +86,6 @@ def tune(
         open_results("tune", source, out, resume=resume, overwrite=overwrite) as results,
         offering_local_copies(recipe),
     ):
-        from newsclf.data.corpus import folds as split_into_folds
         from newsclf.reports.trials import Trial, ranked, render_search, write_trials
         from newsclf.training.preprocessing import PreparedCorpus
 
@@ -94,7 +93,7 @@ def tune(
         untested = build_recipe(merge(base, {"data": {"test": None, "test_share": 0}})) if recipe.data.test else recipe
         corpus = read_corpus(untested, None if is_named(source) else source)
         corpus.splits.pop("test", None)
-        parts = list(map(PreparedCorpus, split_into_folds(corpus, spec.folds, recipe.seed) if spec.folds else [corpus]))
+        parts = [PreparedCorpus(part) for part in (corpus.folds(spec.folds, recipe.seed) if spec.folds else [corpus])]
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
         choices = [{key: choice} for key in map(".".join, PATH_KEYS) for choice in space.get(key, ())]
         recipes = [recipe, *(variant(base, parse_overrides(choice)) for choice in choices)]  # for the files they name

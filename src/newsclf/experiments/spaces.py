@@ -7,7 +7,6 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 
 from newsclf.errors import NewsclfError, suggest
 from newsclf.experiments.variants import flattened, suited, variant
-from newsclf.recipe.kinds import Mlp, NetworkSpec, RandomForest, Transformer
 from newsclf.recipe.loading import parse_overrides
 from newsclf.recipe.schema import Recipe, Settings
 from newsclf.recipe.sections import Section
@@ -18,18 +17,13 @@ FACTORS = {"model.c": 30, "model.alpha": 30, "model.learning_rate": 3}
 CHOICES: dict[str, list[Any]] = {
     "model.ngrams": [[1, 1], [1, 2], [1, 3]],
     "model.features": ["tfidf", "multi_hot"],
-    "model.min_texts": [1, 2, 5],
+    "model.min_texts": [2, 3, 5],
     "model.emphasis": [0.0, 0.35, 0.7],
     "model.dropout": [0.1, 0.25, 0.5],
     "model.word_dropout": [0.0, 0.1, 0.25],
     "model.filters": [64, 128, 256],
     "model.widths": [[2], [3], [5], [2, 3, 4]],
     "model.units": [32, 64, 128],
-}
-FOREST_CHOICES: dict[str, list[Any]] = {
-    "model.ngrams": [[1, 1], [1, 2]],
-    "model.max_features": [2000, 5000, 20_000],
-    "model.trees": [100, 200, 400],
 }
 
 
@@ -129,14 +123,14 @@ def _default_space(recipe: Recipe) -> Space:
     """It holds the recipe's own values, so the search starts from them and cannot end on worse."""
     own = flattened(recipe.model_dump(mode="json"))
     factors = dict(FACTORS)
-    if isinstance(recipe.model, NetworkSpec | Mlp | Transformer):
+    if recipe.model.uses_trainer:
         factors["training.learning_rate"] = 4
-    if isinstance(recipe.model, NetworkSpec | Mlp):
+    if recipe.model.uses_trainer and recipe.model.starts_from != "encoder":
         factors["training.embedding_learning_rate"] = 4
     space: Space = {
         key: Range(low=own[key] / factor, high=own[key] * factor, log=True)
         for key, factor in factors.items()
         if own.get(key)
     }
-    choices = FOREST_CHOICES if isinstance(recipe.model, RandomForest) else CHOICES
+    choices = {f"model.{key}": values for key, values in (recipe.model.search or {}).items()} or CHOICES
     return space | {key: _dimension(key, [own[key], *values]) for key, values in choices.items() if key in own}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from huggingface_hub import get_token
 
-from newsclf.console import note
+from newsclf.console import logger, note
 from newsclf.errors import NewsclfError
 from newsclf.hub.repository import Files, Repository
 from newsclf.hub.space import PACKAGE_MARK, is_space_file, space_files
@@ -26,6 +26,11 @@ def push(model: str | os.PathLike, repo: str, *, space: str | None = None, publi
     if get_token() is None:
         raise NewsclfError("You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN to a write token.")
     classifier = load(model)
+    if classifier.folder.config.keeps_rare_text:
+        logger.warning(
+            "This model may hold words and phrases of single training texts, from which they could be pieced together. "
+            "Before others can read it, train it again without training.keep_rare_text, and push that."
+        )
     home = Repository(repo, "model", public=public)
     if not home.holds_our_model():
         home.refuse_to_replace(is_model_file)
@@ -56,7 +61,7 @@ def is_model_file(path: str) -> bool:
 def model_files(classifier: Classifier, repo: str) -> Files:
     folder = classifier.path
     files: Files = {name: folder / name for name in DATA_FILES if (folder / name).is_file()}
-    if "auto_map" in classifier.folder.config:
+    if classifier.folder.config.parts:
         # A model that was loaded from the Hub came without its code.
         files |= {name: (folder if (folder / name).is_file() else CODE_FOLDER) / name for name in CODE_FILES}
     card = (folder / CARD).read_text(encoding="utf-8") if CARD in files else str(render_card(classifier))

@@ -1,13 +1,12 @@
 """The files of a Space: the template in space/, and this package's source, since PyPI does not have it."""
 
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import SpaceCard
 
 from newsclf.bundled import bundled
 from newsclf.hub.repository import Files
-from newsclf.inference.runtimes import needs_torch
+from newsclf.saved.config import ModelConfig
 from newsclf.saved.folder import CARD
 
 PACKAGE = Path(__file__).parents[1]
@@ -19,13 +18,13 @@ def is_space_file(path: str) -> bool:
     return path in (CARD, APP, REQUIREMENTS) or path.startswith("newsclf/")
 
 
-def space_files(config: dict[str, Any], repo: str, revision: str) -> Files:
+def space_files(config: ModelConfig, repo: str, revision: str) -> Files:
     template = bundled("space")
     card = SpaceCard.load(template / CARD)
     card.data.title, card.data.models = repo.split("/")[1], [repo]
     # A new model then changes a file here too, and only a new commit makes a Space restart.
     card.text += f"\nDeployed with `{repo}` at commit `{revision}`.\n"
-    lists = [REQUIREMENTS, TORCH_REQUIREMENTS] if needs_torch(config) else [REQUIREMENTS]
+    lists = [REQUIREMENTS, TORCH_REQUIREMENTS] if config.needs_torch else [REQUIREMENTS]
     return {
         CARD: str(card).encode(),
         APP: template / APP,

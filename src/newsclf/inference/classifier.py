@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors import SafetensorError
 
-from newsclf.data.schema import Schema
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import Texts, map_blocks
 from newsclf.inference.scoring import open_scorer, probability_function
-from newsclf.saved.folder import METRICS, Folder, open_folder, unpack_folder
+from newsclf.saved.folder import METRICS, Folder, open_folder
 from newsclf.text.ragged import Ragged, pack_strings
 
 if TYPE_CHECKING:
@@ -28,21 +27,14 @@ class Classifier:
     """Takes a list of strings, a pandas or Arrow column, or one string, which counts as a list of one."""
 
     def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+        self.folder, config = folder, folder.config
+        self.kind, self.schema, self._at_least_one = config.kind, config.schema, config.at_least_one
+        self._names = np.array([*self.labels, None], object)
+        self._thresholds = np.array(config.thresholds or [0.5] * len(self.labels))
+        self._probabilities = probability_function(config)
         try:
-            about = folder.config["newsclf"]
-            self.kind: str = about["kind"]
-            self.schema = Schema(**about["schema"])
-            self._names = np.array([*self.labels, None], object)
-            self._thresholds = np.array(about.get("thresholds") or [0.5] * len(self.labels)).reshape(len(self.labels))
-            self._at_least_one = about.get("at_least_one", False)
             self._score = open_scorer(folder)
-            self._probabilities = probability_function(folder.config)
-            blank = self._probabilities(*self._score(pack_strings([""]))).reshape(len(self.labels))  # shapes must fit
-            if {type(label) for label in self.labels} != {str} or not isinstance(self.multi_label, bool):
-                raise folder.damaged("its labels are not a list of names")
-            if not np.isfinite(blank).all():
-                raise folder.damaged("it holds values out of range")
+            self._probabilities(*self._score(pack_strings([""])))  # shapes must fit
         except NewsclfError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError, SafetensorError) as error:
@@ -65,8 +57,8 @@ class Classifier:
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
-        """What training measured."""
-        return self.folder.read_json(METRICS)
+        """What training measured: nothing, for a folder that transformers saved."""
+        return self.folder.read_json(METRICS) if self.folder.has(METRICS) else {}
 
     def predict_proba(self, texts: Texts | Ragged) -> np.ndarray:
         """[text, label] probabilities, with columns ordered as `labels`."""
@@ -112,9 +104,9 @@ class Classifier:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled with its files' contents, so that a worker on another machine needs no shared disk."""
-        return _from_files, (self.folder.name, self.folder.contents())
+        return _reopened, (self.folder,)
 
 
 @lru_cache(maxsize=2)  # engines such as Dask send the model again with every task
-def _from_files(name: str, files: tuple[tuple[str, bytes], ...]) -> Classifier:
-    return Classifier(unpack_folder(name, files))
+def _reopened(folder: Folder) -> Classifier:
+    return Classifier(folder)

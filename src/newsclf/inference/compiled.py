@@ -10,8 +10,9 @@ from newsclf.kernels.convolution import WIDE, add_conv_scores
 from newsclf.kernels.memory import for_lookups
 from newsclf.kernels.rows import add_mean_rows, max_rows
 from newsclf.kernels.simd import NARROW
+from newsclf.saved.config import NetworkSettings, dense_layer_names
 from newsclf.saved.folder import Folder
-from newsclf.text.features import STATISTICS, Featuriser
+from newsclf.text.features import STATISTICS, Featuriser, NgramSettings
 from newsclf.text.ragged import Ragged
 
 Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
@@ -32,8 +33,7 @@ class Part(NamedTuple):
         return scores
 
 
-def open_featuriser(folder: Folder) -> Featuriser:
-    settings = folder.config["ngrams"]
+def open_featuriser(folder: Folder, settings: NgramSettings) -> Featuriser:
     shortest, longest = settings["range"]
     if not 1 <= shortest <= longest <= 10 or settings["statistics"] not in (0, STATISTICS):
         raise folder.damaged("its n-gram settings are out of range")
@@ -43,19 +43,18 @@ def open_featuriser(folder: Folder) -> Featuriser:
     return Featuriser(settings, keys, folder.array("ngrams.idf", len(keys)))
 
 
-def ngram_part(folder: Folder) -> Part:
-    featurise = open_featuriser(folder)
+def ngram_part(folder: Folder, settings: NgramSettings) -> Part:
+    featurise = open_featuriser(folder, settings)
     bias = folder.array("ngrams.bias", None)
     weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
     layers = _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
     return _part(folder, [replace(featurise, weights=weights).add_scores], bias, layers)
 
 
-def folded_part(folder: Folder) -> Part:
+def folded_part(folder: Folder, network: NetworkSettings, vocab_size: int) -> Part:
     """A pooled or convolutional network. Each branch's share of the first dense layer is applied on its own."""
-    network = folder.config["network"]
     settings = network["encoder"]
-    embedding = folder.array("network.embedding.weight", folder.config["vocab_size"], network["dim"])
+    embedding = folder.array("network.embedding.weight", vocab_size, network["dim"])
     (weight, bias), *layers = _layers(folder, "network.head", None, len(network["hidden"]) + 1)
     branches = []
     for number in range(len(settings.get("widths", ()))):
@@ -75,7 +74,7 @@ def folded_part(folder: Folder) -> Part:
 
 def _part(folder: Folder, branches: list[Adder], bias: np.ndarray, layers: list[Layer]) -> Part:
     """Branches that add up to the first layer's values, and the layers after it."""
-    if len(layers[-1][1] if layers else bias) != len(folder.config["id2label"]):
+    if len(layers[-1][1] if layers else bias) != len(folder.config.schema.labels):
         raise folder.damaged("its weights and its labels differ in number")
     if not layers:
         return Part(branches, bias)
@@ -105,10 +104,8 @@ def _conv_branch(folder: Folder, number: int, embedding: np.ndarray, head: np.nd
 
 
 def _layers(folder: Folder, prefix: str, inputs: int | None, count: int) -> list[Layer]:
-    """The linear layers of `models.parts.dense_layers`, whose last one comes after a dropout."""
     layers = []
-    for number in range(count):
-        name = f"{prefix}.{2 * number + (number == count - 1)}"
+    for name in dense_layer_names(prefix, count):
         weight = folder.array(f"{name}.weight", None, inputs)
         inputs = len(weight)
         layers.append((np.ascontiguousarray(weight.T), folder.array(f"{name}.bias", inputs)))

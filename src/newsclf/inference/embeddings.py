@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from safetensors import safe_open
 
 from newsclf.errors import NewsclfError, suggest
 from newsclf.inference.classifier import Classifier
-from newsclf.saved.folder import WEIGHTS
 
 DISTANCES = ("cosine", "euclidean")
 TABLES = ("network.embedding.weight", "word_embeddings.weight", "tok_embeddings.weight")  # ours, then encoders'
@@ -33,13 +31,12 @@ class WordVectors:
     def of(cls, classifier: Classifier) -> "WordVectors | None":
         """None for a kind of model that has no word vectors."""
         folder = classifier.folder
-        with safe_open(folder.path / WEIGHTS, "numpy") as weights:
-            name = next((name for name in weights.keys() if name.endswith(TABLES)), None)  # noqa: SIM118
+        name = next((name for name in folder.arrays if name.endswith(TABLES)), None)
         if name is None:
             return None
         table, tokenizer = folder.array(name, None, None), folder.tokenizer
         read_as = np.arange(len(table))
-        if folder.config.get("maps_tokens"):
+        if "token_map" in folder.arrays:
             read_as = folder.array("token_map", len(table), dtype=np.int64, below=len(table))
             read_as[read_as == 0] = -1
         tokens = {index: token for token, index in tokenizer.get_vocab().items()}

@@ -4,14 +4,16 @@ import numpy as np
 
 from newsclf.inference.compiled import Part, open_featuriser
 from newsclf.kernels.trees import FEATURE, LEAF, LEFT, RIGHT, sum_votes
+from newsclf.saved.config import ForestSettings
 from newsclf.saved.folder import Folder
+from newsclf.text.features import NgramSettings
 from newsclf.text.ragged import Ragged
 
 SMALLEST_SHARE = 1e-3  # a label with no votes is unlikely, not impossible
 
 
-def forest_part(folder: Folder) -> Part:
-    featurise, label_count = open_featuriser(folder), len(folder.config["id2label"])
+def forest_part(folder: Folder, ngrams: NgramSettings, forest: ForestSettings) -> Part:
+    featurise, label_count = open_featuriser(folder, ngrams), len(folder.config.schema.labels)
     nodes = folder.array("forest.nodes", None, 4, dtype=np.int32)
     roots = folder.array("forest.roots", None, dtype=np.int32, below=len(nodes))
     trees = roots, nodes, folder.array("forest.thresholds", len(nodes))
@@ -19,8 +21,7 @@ def forest_part(folder: Folder) -> Part:
     votes = labels, folder.array("forest.weights", len(labels))
     if not _stays_in_bounds(nodes, featurise.width, len(labels)):
         raise folder.damaged("forest.nodes holds values out of range")
-    averaged = folder.config["forest"]["votes"] == "shares"
-    multi_label = folder.config["newsclf"]["schema"]["multi_label"]
+    averaged, multi_label = forest["votes"] == "shares", folder.config.schema.multi_label
 
     def add_votes(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
         totals = sum_votes(tuple(featurise(texts, tokens)), featurise.width, trees, votes, label_count)

@@ -13,7 +13,6 @@ from tokenizers import Tokenizer
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.runtimes import runs_in_torch
 from newsclf.outputs.jobs import writing_folder
 from newsclf.saved.folder import CONFIG, Folder, write_json
 from newsclf.vectors.pretrained import load_model, load_tokenizer
@@ -42,8 +41,10 @@ def export(model: str | os.PathLike | Classifier, out: str | os.PathLike, *, ove
     out = Path(out).expanduser()
     exported = (out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()
     folder = (model if isinstance(model, Classifier) else load(model)).folder
-    if not runs_in_torch(folder.config):
-        what = "is a forest" if folder.config.get("forest") else "reads statistics of the raw text"
+    if not folder.config.runs_in_torch:
+        what = (
+            "is a forest" if folder.config.parts and folder.config.parts.forest else "reads statistics of the raw text"
+        )
         raise NewsclfError(
             f"'{folder.name}' {what}, which ONNX export does not cover. Run it with newsclf.load, "
             "or train a kind that exports, such as model.kind=logistic without model.statistics."
@@ -62,8 +63,9 @@ def _write_checked(folder: Folder, out: Path) -> float:
     import torch
     from transformers import AutoModelForSequenceClassification
 
-    model = load_model(AutoModelForSequenceClassification, folder.path, whole=True, plain_attention=True)
-    tokenizer = load_tokenizer(folder.path)
+    with folder.on_disk() as path:
+        model = load_model(AutoModelForSequenceClassification, path, whole=True, plain_attention=True)
+        tokenizer = load_tokenizer(path)
 
     class Logits(torch.nn.Module):
         def __init__(self) -> None:
@@ -117,9 +119,9 @@ def _write_tokenizer(folder: Folder, tokenizer: Any, out: Path) -> Tokenizer:
 
 
 def _write_labels(folder: Folder, out: Path) -> None:
-    labels = {key: folder.config[key] for key in ("id2label", "label2id", "problem_type")}
-    choosing = {key: value for key, value in folder.config["newsclf"].items() if key in ("thresholds", "at_least_one")}
-    write_json(out / CONFIG, {"exported_by": "newsclf", **labels, **choosing})
+    config = folder.config
+    choosing = {"thresholds": config.thresholds, "at_least_one": config.at_least_one} if config.thresholds else {}
+    write_json(out / CONFIG, {"exported_by": "newsclf", **config.label_keys(), **choosing})
 
 
 def _texts(folder: Folder, lengths: list[int]) -> list[str]:

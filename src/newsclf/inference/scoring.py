@@ -1,13 +1,12 @@
 """Choosing how a saved model is run, and going from its raw scores to probabilities."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from newsclf.inference import compiled
-from newsclf.inference.runtimes import needs_torch
 from newsclf.kernels.probabilities import finish_scores, most_evidence
+from newsclf.saved.config import ModelConfig, Parts
 from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner
@@ -17,20 +16,21 @@ Scorer = Callable[[Ragged], tuple[np.ndarray, np.ndarray]]
 
 
 def open_scorer(folder: Folder) -> Scorer:
-    config = folder.config
-    if config["newsclf"]["kind"] == "transformer":
+    vocabulary, sizes = folder.vocabulary(), folder.config.parts
+    if sizes is None:
         from newsclf.inference.transformer import TransformerScorer
 
-        return TransformerScorer(folder.path)
-    size = config["vocab_size"]
-    vocabulary = folder.tokenizer.get_vocab()
-    if max(vocabulary.values()) >= size or size < 2 or config["max_tokens"] < 1:
-        raise folder.damaged("the tokenizer does not belong to these weights")
+        folder.arrays  # noqa: B018 (checks them)
+        with folder.on_disk() as path:
+            return TransformerScorer(path)
+    size = sizes.vocab_size
+    if size < 2 or sizes.max_tokens < 1:
+        raise folder.damaged("its sizes are out of range")
     if folder.tokenizer.padding or folder.tokenizer.num_special_tokens_to_add(False):  # their ids may be any number
         raise folder.damaged("tokenizer.json adds tokens of its own")
-    token_map = folder.array("token_map", size, dtype=np.int32, below=size) if config["maps_tokens"] else None
-    scanner = Scanner(folder.tokenizer, vocabulary, config["max_tokens"], token_map)
-    token_evidence, parts = folder.array("evidence", size), _parts(folder)
+    token_map = folder.array("token_map", size, dtype=np.int32, below=size) if sizes.maps_tokens else None
+    scanner = Scanner(folder.tokenizer, vocabulary, sizes.max_tokens, token_map)
+    token_evidence, parts = folder.array("evidence", size).clip(0, 1), _parts(folder, sizes)
     whole = compiled.Part([add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0))
 
     def score(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
@@ -43,28 +43,27 @@ def open_scorer(folder: Folder) -> Scorer:
     return score
 
 
-def _parts(folder: Folder) -> list[compiled.Part]:
-    config = folder.config
-    if config.get("forest"):
+def _parts(folder: Folder, saved: Parts) -> list[compiled.Part]:
+    parts = []
+    if saved.ngrams and saved.forest:
         from newsclf.inference.forest import forest_part
 
-        return [forest_part(folder)]
-    parts = [compiled.ngram_part(folder)] if config.get("ngrams") else []
-    if needs_torch(config):
+        parts.append(forest_part(folder, saved.ngrams, saved.forest))
+    elif saved.ngrams:
+        parts.append(compiled.ngram_part(folder, saved.ngrams))
+    if saved.network and folder.config.needs_torch:
         from newsclf.inference.torch_network import network_part
 
-        parts.append(network_part(folder))
-    elif config.get("network"):
-        parts.append(compiled.folded_part(folder))
+        parts.append(network_part(folder, saved.network, saved.vocab_size))
+    elif saved.network:
+        parts.append(compiled.folded_part(folder, saved.network, saved.vocab_size))
     return parts
 
 
-def probability_function(config: dict[str, Any]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+def probability_function(config: ModelConfig) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """From a scorer's results to probabilities, as the torch model's last steps and `pipeline()` take them."""
-    calibration = config.get("calibration") or {"scale": 1, "shift": 0}
-    scale, shift = float(calibration["scale"]), float(calibration["shift"])
-    priors = np.array(config["priors"], np.float32).reshape(len(config["id2label"]))
-    independent = bool(config["newsclf"]["schema"]["multi_label"])
+    (scale, shift), independent = config.calibration, config.schema.multi_label
+    priors = np.array(config.priors, np.float32)
 
     def probabilities(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         if scores.shape[1] != len(priors):

@@ -19,7 +19,6 @@ from newsclf.inference import overwriting
 from newsclf.inference.batching import BLOCK_SCORES
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.predictions import Predictions, classify
-from newsclf.inference.runtimes import needs_torch
 
 Predicted = tuple[pa.RecordBatch, Predictions]
 
@@ -31,7 +30,7 @@ def predicted_batches(
     batches = slices(classifier, read_batches(source, hints=hints), options)
     batch = next(batches)
     columns = find_text_columns(batch, given=text, remembered=classifier.schema.text_columns)
-    if needs_torch(classifier.folder.config):  # Ctrl-C would have to wait for a slow model's whole batch
+    if classifier.folder.config.needs_torch:  # Ctrl-C would have to wait for a slow model's whole batch
         yield from (predicted(classifier, rows, columns, options) for rows in chain([batch], batches))
         return
     with ThreadPoolExecutor(1) as scorer:  # it works while this thread reads, and while the caller writes

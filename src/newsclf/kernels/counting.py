@@ -10,7 +10,7 @@ from newsclf.kernels.simd import prefetch
 
 
 @borrowing
-def _count_text(ids: np.ndarray, shortest: int, longest: int, text: int, table: np.ndarray, keys: np.ndarray) -> int:
+def _count_text(ids: np.ndarray, shortest: int, longest: int, group: int, table: np.ndarray, keys: np.ndarray) -> int:
     """Count one text's n-grams of known tokens, and return how many were new to the table."""
     found = new = 0
     for start in range(len(ids)):
@@ -24,8 +24,8 @@ def _count_text(ids: np.ndarray, shortest: int, longest: int, text: int, table: 
     for key in keys[:found]:
         slot = slot_of(table, key)
         new += table[slot, 1] == ABSENT
-        table[slot, 2] = max(table[slot, 2], 0) + (table[slot, 3] != text)
-        table[slot, 0], table[slot, 1], table[slot, 3] = key, max(table[slot, 1], 0) + 1, text
+        table[slot, 2] = max(table[slot, 2], 0) + (table[slot, 3] != group)
+        table[slot, 0], table[slot, 1], table[slot, 3] = key, max(table[slot, 1], 0) + 1, group
     return new
 
 
@@ -33,6 +33,7 @@ def _count_text(ids: np.ndarray, shortest: int, longest: int, text: int, table: 
 def _count_while_room(
     ids: np.ndarray,
     offsets: np.ndarray,
+    groups: np.ndarray,
     sizes: tuple[int, int],
     table: np.ndarray,
     keys: np.ndarray,
@@ -40,7 +41,7 @@ def _count_while_room(
 ) -> tuple[int, int]:
     text, entries = done
     while text < len(offsets) - 1 and 3 * (entries + len(keys)) <= 2 * len(table):
-        entries += _count_text(ids[offsets[text] : offsets[text + 1]], sizes[0], sizes[1], text, table, keys)
+        entries += _count_text(ids[offsets[text] : offsets[text + 1]], sizes[0], sizes[1], groups[text], table, keys)
         text += 1
     return text, entries
 
@@ -54,14 +55,17 @@ def _move_rows(old: np.ndarray, table: np.ndarray) -> None:
                 table[slot, column] = old[row, column]
 
 
-def count_ngrams(ids: np.ndarray, offsets: np.ndarray, shortest: int, longest: int) -> np.ndarray:
-    """A row for each distinct n-gram: its key, its count, and the number of texts that hold it."""
+def count_ngrams(ids: np.ndarray, offsets: np.ndarray, groups: np.ndarray, shortest: int, longest: int) -> np.ndarray:
+    """A row for each distinct n-gram: its key, its count, and the number of texts that hold it.
+
+    A text does not count after another of its group, so an n-gram that only one group holds has one text.
+    """
     keys = np.empty(int(np.diff(offsets).max(initial=0)) * (longest - shortest + 1) + 1, np.int64)
-    table, done = np.zeros((0, 4), np.int64), (0, 0)  # its last column is the last text that held the n-gram
+    table, done = np.zeros((0, 4), np.int64), (0, 0)  # its last column is the last group that held the n-gram
     expected = min(int(offsets[-1] - offsets[0]) // 4 if longest > 1 else 0, 1 << 20)
     while done[0] < len(offsets) - 1:
         size = max(2 * len(table), table_size.py_func(max(expected, len(keys))))
         old, table = table, np.full((size, 4), ABSENT, np.int64)
         _move_rows(old, table)
-        done = _count_while_room(ids, offsets, (shortest, longest), table, keys, done)
+        done = _count_while_room(ids, offsets, groups.astype(np.int64), (shortest, longest), table, keys, done)
     return table.compress(table[:, 1] != ABSENT, 0)[:, :3]

@@ -1,5 +1,6 @@
 """The recipe's `model` section: one class for each kind, with the defaults that suit it."""
 
+import math
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
@@ -9,9 +10,21 @@ from newsclf.recipe.sections import Section, Share, Sizes, as_list
 Defaults = dict[str, dict[str, Any]]
 
 
+SMALL_DATA_ROWS = 20_000
+SENTENCE_ENDS = ".!?。।؟።"
+
+
 class ModelSpec(Section):
+    """A kind's keys are its fields. Its traits are class variables, so that no other code asks which kind it has."""
+
     kind: str
+    family: ClassVar[str]  # names its fitter, in `training.fitting.FITTERS`
     defaults: ClassVar[Defaults] = {}  # for the recipe's other sections
+    starts_from: ClassVar[Literal["vectors", "encoder"] | None] = None  # what `embeddings.source` gives it
+    uses_trainer: ClassVar[bool] = False  # and so has learning rates and checkpoints, and can use several processes
+    validation_rows: ClassVar[int] = 150  # with fewer, it is cross-validated until this many have been held out
+    refits_below: ClassVar[float] = SMALL_DATA_ROWS  # training rows, for `refit: auto`
+    search: ClassVar[dict[str, list[Any]] | None] = None  # choices for `tune`, in place of the usual ones
 
 
 class NgramSpec(ModelSpec):
@@ -24,6 +37,7 @@ class NgramSpec(ModelSpec):
     sublinear: bool = True
     emphasis: Annotated[float, Field(ge=0, le=2)] = 0
     statistics: bool = False
+    family = "linear"
     defaults: ClassVar[Defaults] = {"tokenizer": {"kind": "word", "vocab_size": 200_000}}
 
     @field_validator("ngrams")
@@ -53,13 +67,11 @@ class Svm(NgramSpec):
 
 
 class WeightedSvm(NgramSpec):
-    min_texts: PositiveInt = 1
     c: PositiveFloat = 0.75
     emphasis: Annotated[float, Field(ge=0, le=2)] = 0.35
-    defaults: ClassVar[Defaults] = {
-        "tokenizer": NgramSpec.defaults["tokenizer"] | {"min_count": 1},
-        "training": {"refit": "auto"},
-    }
+    family = "weighted_svm"
+    validation_rows = 1000  # its fits are quick
+    defaults: ClassVar[Defaults] = NgramSpec.defaults | {"training": {"refit": "auto"}}
 
 
 class RandomForest(NgramSpec):
@@ -67,6 +79,8 @@ class RandomForest(NgramSpec):
     max_features: PositiveInt = 20_000
     trees: PositiveInt = 200
     depth: PositiveInt | None = None
+    family = "forest"
+    search: ClassVar = {"ngrams": [[1, 1], [1, 2]], "max_features": [2000, 5000, 20_000], "trees": [100, 200, 400]}
     defaults: ClassVar[Defaults] = FULL_CLASS_WEIGHTS
 
 
@@ -80,6 +94,8 @@ class Mlp(NgramSpec):
     max_features: PositiveInt = 50_000
     hidden: Annotated[Sizes, Field(min_length=1)] = Field(default=[128])
     dropout: Share = 0.5
+    family = "mlp"
+    uses_trainer = True
     defaults: ClassVar[Defaults] = NgramSpec.defaults | {"training": {"embedding_learning_rate": 5e-3}}
 
 
@@ -92,17 +108,17 @@ class NetworkSpec(ModelSpec):
     word_dropout: Share = 0.1
     crop: PositiveInt | None = 200
     adversarial: Share | Literal["auto"] = 0.0
+    family = "network"
+    starts_from = "vectors"
+    uses_trainer = True
 
     def vector_size(self, rows: int) -> int:
         """The usual size of random and encoder vectors."""
         return 128
 
-    @property
-    def encoder(self) -> str:
-        return self.kind
-
-    def encoder_settings(self) -> dict[str, Any]:
-        return self.model_dump(exclude={*NetworkSpec.model_fields, *WeightedSvm.model_fields})
+    def encoder_settings(self, tokens: list[str]) -> dict[str, Any]:
+        """The encoder's arguments, for a vocabulary of these tokens."""
+        return self.model_dump(exclude=set(NetworkSpec.model_fields))
 
 
 class Pool(NetworkSpec):
@@ -116,24 +132,29 @@ class Cnn(NetworkSpec):
     mean_branch: bool = True
 
 
-class Blend(Cnn, WeightedSvm):
-    """A CNN and a weighted SVM, with the keys of both."""
-
+class BlendedCnn(Cnn):
     widths: Annotated[Sizes, Field(min_length=1)] = Field(default=[1, 3])
     dropout: Share = 0
     adversarial: Share | Literal["auto"] = "auto"
-    # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
-    defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
 
     def vector_size(self, rows: int) -> int:
         return 256 if rows >= 5000 else 128  # few rows do better on fewer dimensions
 
-    @property
-    def encoder(self) -> str:
-        return "cnn"
+
+class Blend(BlendedCnn, WeightedSvm):
+    """A CNN and a weighted SVM. It inherits their keys, and gives each member its own."""
+
+    family = "blend"
+    validation_rows = 150
+    refits_below = math.inf  # on large data, only the SVM is fitted again
+    # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
+    defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
+
+    def network(self) -> BlendedCnn:
+        return BlendedCnn(**self.model_dump(include=set(Cnn.model_fields)) | {"kind": "cnn"})
 
     def linear(self) -> WeightedSvm:
-        return WeightedSvm(**self.model_dump(include=set(WeightedSvm.model_fields)))
+        return WeightedSvm(**self.model_dump(include=set(WeightedSvm.model_fields)) | {"kind": "weighted_svm"})
 
 
 class DeepCnn(NetworkSpec):
@@ -165,6 +186,10 @@ class Rcnn(NetworkSpec):
 class Han(NetworkSpec):
     units: PositiveInt = 48
 
+    def encoder_settings(self, tokens: list[str]) -> dict[str, Any]:
+        ends = [index for index, token in enumerate(tokens) if token in [*SENTENCE_ENDS]]
+        return super().encoder_settings(tokens) | {"sentence_ends": ends}
+
 
 class Transformer(ModelSpec):
     """The encoder that `embeddings.source` names, fine-tuned."""
@@ -172,6 +197,11 @@ class Transformer(ModelSpec):
     dropout: Share = 0  # on a CPU it takes nearly as long as the products
     word_dropout: Share = 0.1
     skip_easy: bool = True
+    family = "transformer"
+    starts_from = "encoder"
+    uses_trainer = True
+    validation_rows = 100
+    refits_below = 2000  # its second fit costs minutes
     defaults: ClassVar[Defaults] = {
         "tokenizer": {"max_length": 512},
         "training": {"learning_rate": 5e-5, "embedding_learning_rate": 1e-4, "patience": None, "refit": "auto"},

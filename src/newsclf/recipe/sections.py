@@ -94,6 +94,7 @@ class TrainingSpec(Section):
     patience: PositiveInt | None = 3  # None: run every epoch, and keep the last
     class_weights: Literal["none", "sqrt", "balanced"] = "sqrt"
     calibrate: bool = True
+    keep_rare_text: bool = False  # save words and n-grams that only one training text holds
     teacher: str | None = None
     teacher_labels: dict[str, str] = Field(default_factory=dict)  # the teacher's name for a label -> ours
     refit: bool | Literal["auto"] = False  # once settings are fixed, fit again on train plus validation

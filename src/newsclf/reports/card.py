@@ -8,16 +8,15 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from newsclf.bundled import bundled
-from newsclf.evaluation.intervals import wilson_interval
+from newsclf.evaluation.intervals import accuracy_interval
 from newsclf.inference.classifier import Classifier
-from newsclf.inference.runtimes import runs_in_torch
 from newsclf.saved.folder import CARD
 
 TASK = "text-classification"
 HEADLINES = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro F1"), "micro_f1": ("f1", "Micro F1")}
 NAMED_LABELS = 10
 FOLDED_TABLE = 30  # classes
-SETTINGS_WITHOUT_EPOCHS = ("class_weights", "calibrate", "refit")
+SETTINGS_WITHOUT_EPOCHS = ("class_weights", "calibrate", "keep_rare_text", "refit")
 SETTINGS_OF_A_STOCK_TOKENIZER = ("max_length", "strip_html", "strip_backslashes")
 MODEL_LINE = re.compile(r'^model = "[^"\n]*"[^\r\n]*', re.MULTILINE)
 
@@ -29,25 +28,25 @@ def write_card(classifier: Classifier) -> None:
 def render_card(classifier: Classifier) -> ModelCard:
     config, metrics = classifier.folder.config, classifier.metrics
     splits = {name: metrics[name] for name in ("test", "validation") if name in metrics}
-    split, results = next(iter(splits.items()))
-    met = {label: row for label, row in results["per_class"].items() if row["support"]}
+    split, results = next(iter(splits.items()), (None, {}))  # a folder that transformers saved has no metrics
+    per_class, unmeasured = results.get("per_class", {}), set(results.get("unmeasured", ()))
+    met = {label: row for label, row in per_class.items() if row["support"] and label not in unmeasured}
     return ModelCard.from_template(
         _metadata(classifier, split),
         template_path=str(bundled("model_cards") / "template.md.jinja"),
         escape_markdown=escape_markdown,
+        interval=accuracy_interval,
         classifier=classifier,
         config=config,
         run=metrics,
-        in_torch=runs_in_torch(config),
         splits=splits,
         split=split,
         results=results,
-        margin=wilson_interval(round(results["accuracy"] * results["rows"]), results["rows"]),
         weakest=min(met, key=lambda label: met[label]["f1"], default=None),
-        thresholds=dict(zip(classifier.labels, config["newsclf"].get("thresholds") or (), strict=False)),
-        settings=_settings(metrics),
+        thresholds=dict(zip(classifier.labels, config.thresholds or (), strict=False)),
+        settings=_settings(metrics, is_stock=not config.parts) if metrics else {},
         named_labels=NAMED_LABELS,
-        folded=len(results["per_class"]) > FOLDED_TABLE,
+        folded=len(per_class) > FOLDED_TABLE,
     )
 
 
@@ -62,8 +61,8 @@ def escape_markdown(text: object) -> str:
     return html.escape(re.sub(r"[\\`*_\[\]|~$:@]|(?<=www)\.", r"\\\g<0>", one_line), quote=False)
 
 
-def _metadata(classifier: Classifier, split: str) -> ModelCardData:
-    metrics, in_torch = classifier.metrics, runs_in_torch(classifier.folder.config)
+def _metadata(classifier: Classifier, split: str | None) -> ModelCardData:
+    metrics, in_torch = classifier.metrics, classifier.folder.config.runs_in_torch
     dataset = metrics.get("dataset")
     # Rows that we held out are no split of the dataset, and do not compare with others' results on it.
     scored_on = dataset if split in metrics.get("dataset_splits", ()) else None
@@ -88,16 +87,18 @@ def _metadata(classifier: Classifier, split: str) -> ModelCardData:
                 metric_value=round(metrics[split][key], 4),
             )
             for key, (metric, name) in HEADLINES.items()
-        ],
+        ]
+        if split
+        else None,
     )
 
 
-def _settings(metrics: dict[str, Any]) -> dict[str, str]:
+def _settings(metrics: dict[str, Any], is_stock: bool) -> dict[str, str]:
     """A line for each section of the recipe, without the keys that are unset or that this kind does not read."""
     sections = dict(metrics["settings"])
     if "history" not in metrics:
         sections["training"] = {k: v for k, v in sections["training"].items() if k in SETTINGS_WITHOUT_EPOCHS}
-    if sections["model"]["kind"] == "transformer":
+    if is_stock:
         sections["tokenizer"] = {k: v for k, v in sections["tokenizer"].items() if k in SETTINGS_OF_A_STOCK_TOKENIZER}
     return {name: _spelt(value) for name, value in sections.items()}
 

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 
 from newsclf.data.formats.writing import write_batches
-from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
+from newsclf.evaluation.intervals import gap_interval, wilson_interval
 from newsclf.reports import plots
 from newsclf.reports.pages import render_page
 
@@ -59,7 +59,7 @@ def rank(records: Sequence[Record], folder: Path) -> list[Standing]:
             found: Sequence[float | None] = [None] * 4
             if split in record["right"]:
                 rows = _right(record, split)
-                found = [float(rows.mean()), *accuracy_interval(rows), record["macro_f1"][split]]
+                found = [float(rows.mean()), *wilson_interval(float(rows.mean()), len(rows)), record["macro_f1"][split]]
             figures |= dict(
                 zip((f"{split}_{end}" for end in ("accuracy", "low", "high", "macro_f1")), found, strict=True)
             )

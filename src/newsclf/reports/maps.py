@@ -88,7 +88,7 @@ def write_maps(
 def telling_words(vectors: WordVectors) -> np.ndarray:
     """Places in `vectors.words`: each class's surest word, then each one's second, and so on."""
     whole = [at for at, word in enumerate(vectors.words) if not word.isascii() or (len(word) > 2 and word.isalpha())]
-    most = TRANSFORMER_CANDIDATES if vectors.classifier.kind == "transformer" else CANDIDATES
+    most = CANDIDATES if vectors.classifier.folder.config.parts else TRANSFORMER_CANDIDATES
     candidates = np.array((whole or range(len(vectors.words)))[:most], int)
     probabilities = vectors.classifier.predict_proba([vectors.words[at] for at in candidates])
     classes = probabilities.argmax(1)

@@ -1,17 +1,17 @@
 """A run's report: one page on the data, the training and the held-out results."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
-import datasets
 import numpy as np
 import plotly.graph_objects as go
 import pyarrow.compute as pc
 import yaml
 
 from newsclf.data.corpus import Corpus
-from newsclf.data.targets import label_names, targets
-from newsclf.evaluation.outcomes import Outcomes, accuracy_interval, outcomes
+from newsclf.data.split import Split
+from newsclf.evaluation.scored import ScoredSplit
 from newsclf.inference.classifier import Classifier
 from newsclf.reports import plots
 from newsclf.reports.pages import render_page
@@ -22,10 +22,10 @@ MEASURED_TEXTS = 2000  # the train split is shuffled, so its first rows are a fa
 WORD = rf"[\p{{Han}}{UNSPACED}]|[^\s\p{{Han}}{UNSPACED}]+"  # in a script without spaces, a character
 
 
-def render_report(title: str, classifier: Classifier, corpus: Corpus, probabilities: dict[str, np.ndarray]) -> str:
-    """`probabilities` are the model's for each held-out split. The page is about test, if there is one."""
-    metrics, split = classifier.metrics, "test" if "test" in probabilities else "validation"
-    found = outcomes(classifier, corpus.splits[split], probabilities[split])
+def render_report(title: str, classifier: Classifier, corpus: Corpus, scored: dict[str, ScoredSplit]) -> str:
+    """The page is about the test split, if there is one."""
+    metrics, split = classifier.metrics, "test" if "test" in scored else "validation"
+    found = scored[split]
     return render_page(
         "report.html",
         title=title,
@@ -34,12 +34,11 @@ def render_report(title: str, classifier: Classifier, corpus: Corpus, probabilit
         class_count=len(classifier.labels),
         metrics=metrics,
         split=split,
-        interval=accuracy_interval(found.right),
         confusion="confusion_matrix" in metrics[split] and plots.confusion_figure(metrics[split]),
         accepted=[_tried(row, found) for row in metrics["validation"]["calibration"]["accepted"]],
         reliability=plots.reliability_figure(metrics[split]),
         curves=metrics.get("history") and plots.curves_figure({title: metrics["history"]}),
-        mistakes=_mistakes(corpus.splits[split], found),
+        mistakes=_mistakes(found),
         mistake_count=int((~found.right).sum()),
         counts=_counts_figure(corpus),
         lengths=_lengths(corpus.splits["train"]),
@@ -47,38 +46,35 @@ def render_report(title: str, classifier: Classifier, corpus: Corpus, probabilit
     )
 
 
-def _tried(accepted: dict[str, Any], found: Outcomes) -> dict[str, Any]:
+def _tried(accepted: dict[str, Any], found: ScoredSplit) -> dict[str, Any]:
     """One of validation's thresholds, as a user would type it, and how it fares on the rows of `found`."""
     if accepted["threshold"] is None:
         return accepted
-    threshold = math.floor(accepted["threshold"] * 1e5) / 1e5
-    right = found.truth[found.predicted & (found.probabilities >= threshold)]
-    share, precision = len(right) / max(1, found.predicted.sum()), right.sum() / max(1, len(right))
+    threshold, (confidence, right) = math.floor(accepted["threshold"] * 1e5) / 1e5, found.claims()
+    right = right[confidence >= threshold]
+    share, precision = len(right) / max(1, len(confidence)), right.sum() / max(1, len(right))
     return accepted | {"threshold": threshold, "tried_share": share, "tried_precision": precision}
 
 
-def _mistakes(split: datasets.Dataset, found: Outcomes) -> list[dict[str, Any]]:
+def _mistakes(found: ScoredSplit) -> list[dict[str, Any]]:
     """Ranked by the probability of a wrong label or, where one was only left out, by how surely it was."""
-    added = (found.probabilities * (found.predicted & ~found.truth)).max(1)
-    missed = ((1 - found.probabilities) * (found.truth & ~found.predicted)).max(1)
-    confidence, wrong = np.where(added > 0, added, missed), np.flatnonzero(~found.right)
-    names = np.array(label_names(split), object)
-    return [
-        {
-            "text": split.data["text"][row].as_py(),
-            "labels": names[found.truth[row]],
-            "predicted": names[found.predicted[row]],
-            "confidence": confidence[row],
-        }
-        for row in wrong[np.lexsort((-confidence[wrong], added[wrong] == 0))[:MISTAKES]].tolist()
-    ]
+    wrong = found.take(np.flatnonzero(~found.right))
+    rank = confidence = wrong.confidence
+    if wrong.split.multi_label:
+        added = (confidence * (wrong.predicted > wrong.split.targets)).max(1)
+        missed = ((1 - confidence) * (wrong.predicted < wrong.split.targets)).max(1)
+        confidence = np.where(added > 0, added, missed)
+        rank = confidence + (added > 0)
+    rows = np.argsort(-rank, kind="stable")[:MISTAKES]
+    shown = wrong.take(rows)
+    predicted = replace(shown.split, targets=shown.predicted).row_labels()
+    columns = zip(shown.split.texts.to_pylist(), shown.split.row_labels(), predicted, confidence[rows], strict=True)
+    return [dict(zip(("text", "labels", "predicted", "confidence"), row, strict=True)) for row in columns]
 
 
 def _counts_figure(corpus: Corpus) -> go.Figure:
-    labels, counts = corpus.schema.labels, {}
-    for name, split in corpus.splits.items():
-        truth = targets(split)
-        counts[name] = (truth.sum(0) if truth.ndim == 2 else np.bincount(truth, minlength=len(labels)))[: len(labels)]
+    labels = corpus.schema.labels
+    counts = {name: split.class_counts[: len(labels)] for name, split in corpus.splits.items()}
     kept = np.argsort(-counts["train"], kind="stable")[: plots.MOST_CLASSES]
     bar = {"type": "bar", "orientation": "h", "hovertemplate": "%{x:,} rows"}
     among = f" (the {len(kept)} largest of {len(labels):,} classes)" if len(kept) < len(labels) else ""
@@ -92,8 +88,8 @@ def _counts_figure(corpus: Corpus) -> go.Figure:
     )
 
 
-def _lengths(train: datasets.Dataset) -> dict[str, Any]:
-    words = pc.count_substring_regex(train.data["text"][:MEASURED_TEXTS], WORD).to_numpy()
+def _lengths(train: Split) -> dict[str, Any]:
+    words = pc.count_substring_regex(train.texts[:MEASURED_TEXTS], WORD).to_numpy()
     median, most, drawn = np.quantile(words, [0.5, 0.95, 0.99], method="higher").tolist()
     bins = {"start": -0.5, "size": drawn // 40 + 1}
     chart = plots.figure(

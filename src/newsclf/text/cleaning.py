@@ -7,13 +7,14 @@ kernels/spans.py on their taking each character alone where there is no markup a
 import re
 from typing import TYPE_CHECKING
 
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from newsclf.kernels.spans import LONGEST_RUN
 
 if TYPE_CHECKING:
     from newsclf.recipe.sections import TokenizerSpec
 
+PAD, UNKNOWN = "[PAD]", "[UNK]"
 # Only real tag names, so that `<Acme Corp>` and `a<b and c>d` stay text.
 TAG_NAMES = (
     "a|abbr|article|b|big|blockquote|body|br|center|cite|code|dd|div|dl|dt|em|figcaption|figure|font|footer|form|h[1-6]|"
@@ -38,6 +39,16 @@ OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|mdash|ndash|lt|gt") 
 BARE_ENTITIES = [f"{name};" for name in re.findall(r"(?<=[:|])[a-z]{2,}", "".join([*ENTITIES, OTHER_ENTITY]))]
 # Scripts written without spaces are cut into runs short enough for WordPiece, or for `word`, into letters.
 UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+
+
+def untrained_tokenizer(spec: "TokenizerSpec") -> Tokenizer:
+    tokenizer = Tokenizer(models.WordPiece(unk_token=UNKNOWN))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = build_normalizer(spec), build_word_splitter(spec)
+    return tokenizer
+
+
+def split_words(text: str, tokenizer: Tokenizer) -> list[str]:
+    return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))]
 
 
 def markup_steps(spec: "TokenizerSpec") -> list[normalizers.Normalizer]:

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -18,6 +18,17 @@ STATISTICS = 4
 STATISTICS_SCALE = 0.05  # keeps their logarithms on the scale of a TF-IDF value
 
 
+class NgramSettings(TypedDict):
+    """The config's `ngrams` entry."""
+
+    range: list[int]  # the shortest and the longest, in tokens
+    weighting: str
+    size: int
+    statistics: int
+    hidden: list[int]
+    dropout: float
+
+
 class SparseRows(NamedTuple):
     """A CSR matrix's arrays, in the order that SciPy takes them."""
 
@@ -28,7 +39,7 @@ class SparseRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Featuriser:
-    settings: dict[str, Any]  # the config's `ngrams` entry
+    settings: NgramSettings
     keys: np.ndarray
     idf: np.ndarray
     weights: np.ndarray | None = None  # [column, score], for `add_scores`

@@ -1,29 +1,19 @@
 """Training a tokenizer on the train split. The same texts always give the same vocabulary."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from newsclf.cores import on_all_cores
-from newsclf.kernels import scanning
-from newsclf.kernels.hashing import build_table
 from newsclf.kernels.lexicon import LONGEST_WORD
 from newsclf.recipe.sections import TokenizerSpec
-from newsclf.text.cleaning import build_normalizer, build_word_splitter
+from newsclf.text.cleaning import PAD, UNKNOWN, split_words, untrained_tokenizer
 from newsclf.text.evidence import token_evidence
-from newsclf.text.ragged import Ragged
-from newsclf.text.scanner import Scanner, byte_kinds
+from newsclf.text.scanner import Scanner
+from newsclf.text.word_counts import SHARED, WordCounts
 from newsclf.text.word_forms import canonical_forms
-
-PAD, UNKNOWN = "[PAD]", "[UNK]"
-SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
-BLOCK_BYTES = 1_000_000
-LONGEST_PLAIN_WORD = 24
 
 
 @dataclass(frozen=True)
@@ -39,21 +29,25 @@ class Vocabulary:
         return token_evidence(self.tokens, {PAD, UNKNOWN}, has_scraps=not by_character)
 
 
-def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Sequence[str] = ()) -> Vocabulary:
-    """`common_words` fill any room left, so that words unseen in training can still have a pretrained vector."""
-    tokenizer = _untrained(spec)
+def train_vocabulary(
+    words: WordCounts, spec: TokenizerSpec, common_words: Sequence[str] = (), keep_rare_text: bool = False
+) -> Vocabulary:
+    """What a single text holds is left out, since a vocabulary is published with its model.
+
+    `common_words` fill any room left, so that words unseen in training can still have a pretrained vector.
+    """
+    tokenizer, counts = untrained_tokenizer(spec), words.counts
+    holders = dict.fromkeys(counts, SHARED) if keep_rare_text else words.holders
     if spec.kind == "char":
-        learned = sorted({" ", *"".join(counts)})
+        learned = [" ", *_shared(sorted({*"".join(counts)}), holders)]
     elif spec.kind == "word":
-        learned = sorted(
-            word for word, count in counts.items() if count >= spec.min_count and (count > 1 or _is_plain(word))
-        )
+        learned = sorted(word for word, count in counts.items() if count >= spec.min_count and holders[word] == SHARED)
         learned = sorted(learned, key=counts.__getitem__, reverse=True)[: spec.vocab_size - 2]
     else:
-        learned = _learn_pieces(counts, spec)
+        learned = _shared(_learn_pieces(counts, spec), holders)
     tokens = dict.fromkeys([PAD, UNKNOWN, *learned])
     if spec.kind != "char" and len(tokens) < spec.vocab_size:
-        whole = (word for word in _words(" ".join(common_words), tokenizer) if word not in tokens)
+        whole = (word for word in split_words(" ".join(common_words), tokenizer) if word not in tokens)
         tokens |= dict.fromkeys(list(dict.fromkeys(whole))[: max(0, spec.vocab_size - len(tokens))])
     forms = canonical_forms(list(tokens)[2:], spec)
     tokens |= dict.fromkeys(form for form in forms.values() if form)
@@ -69,53 +63,18 @@ def train_vocabulary(counts: Counter[str], spec: TokenizerSpec, common_words: Se
     return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
 
 
-def _is_plain(word: str) -> bool:
-    """A number, a code or a key that occurs once teaches nothing, and would be published with the model."""
-    return len(word) <= LONGEST_PLAIN_WORD and (word.isalpha() or not any(map(str.isdigit, word)))
+def _shared(pieces: Iterable[str], holders: dict[str, int]) -> list[str]:
+    """The pieces that two texts or more hold. In WordPiece's spelling, `##` marks one that continues a word."""
+    by_holder = sorted(holders, key=holders.__getitem__)  # shared words first, so that most searches end early
+    starts, text = np.cumsum([0, *(len(word) + 1 for word in by_holder)]), "".join(f" {word}" for word in by_holder)
 
+    def is_shared(piece: str) -> bool:
+        letters = piece.removeprefix("##") or piece
+        first = text.find(letters)
+        holder = holders[by_holder[starts.searchsorted(first, "right") - 1]]
+        return holder == SHARED or holder != holders[by_holder[starts.searchsorted(text.rfind(letters), "right") - 1]]
 
-def _untrained(spec: TokenizerSpec) -> Tokenizer:
-    tokenizer = Tokenizer(models.WordPiece(unk_token=UNKNOWN))
-    tokenizer.normalizer = build_normalizer(spec)
-    tokenizer.pre_tokenizer = build_word_splitter(spec)
-    return tokenizer
-
-
-def _sample(texts: Ragged) -> list[Ragged]:
-    """Blocks of text, evenly spread when there are too many to read all."""
-    stride = math.ceil((texts.offsets[-1] - texts.offsets[0] + 1) / SAMPLE_BYTES)
-    return list(texts.blocks(BLOCK_BYTES // stride))[::stride]
-
-
-def _words(text: str, tokenizer: Tokenizer) -> list[str]:
-    return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))]
-
-
-def count_words(texts: Ragged, spec: TokenizerSpec) -> Counter[str]:
-    """Count stretches as they are typed first, so that the slow cleaning meets only the distinct unusual ones."""
-    tokenizer = _untrained(spec.model_copy(update={"kind": "word"}) if spec.kind == "char" else spec)
-    kinds = byte_kinds(tokenizer)
-    no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
-
-    def stretches(block: Ragged) -> pa.Array:
-        spans = scanning.scan(block.values, block.offsets, kinds, no_words, scanning.WORDS_AS_SPANS)[2]
-        buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
-        with_gaps = pa.Array.from_buffers(pa.large_string(), max(0, spans.size - 1), buffers)
-        return with_gaps.take(np.arange(0, spans.size, 2))
-
-    found = pa.chunked_array(on_all_cores(stretches, _sample(texts)), pa.large_string()).value_counts()
-    counts: Counter[str] = Counter()
-    by_count, cleaning = defaultdict(list), kinds.tobytes()
-    for stretch, count in zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True):
-        if stretch.isascii() and (word := stretch.encode().translate(cleaning)).isalnum():
-            counts[word.decode()] += count
-        else:
-            by_count[count].append(stretch)
-    for count, group in by_count.items():
-        for start in range(0, len(group), 200):
-            for word in _words(" ".join(group[start : start + 200]), tokenizer):
-                counts[word] += count
-    return Counter({word: count for word, count in counts.items() if len(word) <= LONGEST_WORD})
+    return [piece for piece in pieces if holders.get(piece) == SHARED or is_shared(piece)]
 
 
 def _learn_pieces(counts: Counter[str], spec: TokenizerSpec) -> list[str]:

@@ -1,76 +1,90 @@
-"""The steps of one run: fit, save, calibrate and measure on validation, perhaps refit, and only then test."""
+"""The steps of one run: fit, calibrate and measure on held-out rows, perhaps refit, save, and only then test."""
 
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import datasets
 import numpy as np
 
-from newsclf.console import note, progress
-from newsclf.data.corpus import Corpus
-from newsclf.data.targets import targets
-from newsclf.evaluation.metrics import measure
+from newsclf.console import note, progress, silenced
+from newsclf.data.split import Split, join_splits
+from newsclf.evaluation.scored import ScoredSplit
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.scoring import probability_function
-from newsclf.recipe.kinds import Blend, NetworkSpec, Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.reports.card import write_card
+from newsclf.saved.config import ModelConfig
 from newsclf.saved.folder import METRICS, write_json
-from newsclf.training.calibration import fit_calibration, fit_thresholds, prior_logits
-from newsclf.training.fitting import fit
-from newsclf.training.preprocessing import SMALL_DATA_ROWS, PreparedCorpus
-from newsclf.training.saving import label_settings
+from newsclf.training.calibration import calibrated, fit_mix, prior_logits
+from newsclf.training.fitted import FittedModel
+from newsclf.training.fitting import FitRequest, fit
+from newsclf.training.preprocessing import PreparedCorpus
 
 
 class Built(NamedTuple):
     classifier: Classifier
-    probabilities: dict[str, np.ndarray]  # for each held-out split; validation's are from before any refit
+    scored: dict[str, ScoredSplit]  # validation, from before any refit, and test if there is one
 
 
 def build_model(
-    recipe: Recipe, prepared: PreparedCorpus, folder: Path, checkpoints: Path, *, test: bool = True
+    recipe: Recipe,
+    prepared: PreparedCorpus,
+    folder: Path,
+    checkpoints: Path,
+    *,
+    test: bool = True,
+    validation_rows: int | None = None,
 ) -> Built:
-    """Write a whole model into `folder`. Every figure is measured on the saved model, as users will load it."""
-    started, corpus, data = time.perf_counter(), prepared.corpus, recipe.data
-    train_truth = targets(corpus.splits["train"])
-    counts = train_truth.sum(0) if corpus.schema.multi_label else np.bincount(train_truth)
-    priors = prior_logits(counts, len(train_truth), corpus.schema.multi_label)
-    settings = label_settings(recipe.model.kind, corpus.schema, priors)
+    """Write a whole model into `folder`. Every figure is measured on a saved model, as users will load it.
 
-    fitted = fit(recipe, prepared, checkpoints / "fit")
-    fitted.save(settings, folder)
-    classifier = load(folder)
-    scores = classifier.raw_scores(prepared.texts("validation"))
-    settings |= _fit_on_validation(recipe, corpus, settings, *scores)
-    probabilities = {"validation": probability_function(settings)(*scores)}
+    `validation_rows` is how many rows to measure on before cross-validation stops, by default the family's own.
+    """
+    started, corpus = time.perf_counter(), prepared.corpus
+    rare = recipe.training.keep_rare_text and recipe.model.starts_from != "encoder"  # which has its own vocabulary
+    config = ModelConfig(recipe.model.kind, corpus.schema, prior_logits(corpus.splits["train"]), keeps_rare_text=rare)
+    held_out = []
+    for number, (fitted, rows) in enumerate(_fits(recipe, prepared, checkpoints, validation_rows)):
+        if number == 0:
+            first = final = fitted
+        if rows is None:
+            final = fitted
+        else:
+            held_out.append((rows, *_raw_scores(fitted, config, rows, folder)))
+    splits, scores, evidence = zip(*held_out, strict=True)
+    validation = join_splits(splits)
+    mix = fit_mix(np.concatenate(scores, 1), validation)
+    raw = np.tensordot(np.float32(mix), np.concatenate(scores, 1), 1), np.concatenate(evidence)
+    config = calibrated(config, *raw, validation, corpus.splits["train"], recipe.training.calibrate)
 
-    final = _refit(recipe, prepared, checkpoints, fitted)
-    shutil.rmtree(folder)  # loaded weights are memory-mapped, so they are never written over
-    final.save(settings, folder)
-    classifier = load(folder)
-    seconds = time.perf_counter() - started
+    final.save(config, folder, mix)
+    classifier, seconds = load(folder), time.perf_counter() - started
+    scored = {"validation": ScoredSplit.of(classifier, validation, [probability_function(config)(*raw)])}
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):
-            probabilities["test"] = classifier.predict_proba(prepared.texts("test"))
-    metrics = {split: _measured(classifier, corpus, split, found) for split, found in probabilities.items()}
+            scored["test"] = ScoredSplit.of(classifier, corpus.splits["test"])
+    metrics = {name: found.metrics(corpus.copied.get(name)) for name, found in scored.items()}
+    metrics["validation"] |= {"folds": len(splits)} if len(splits) > 1 else {}
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
-        "refitted_on_train_and_validation": final is not fitted,
+        "refitted_on_train_and_validation": final is not first,
         "training_seconds": round(seconds, 2),
         "dataset": corpus.hub_id,
-        "own_splits": not (data.test or data.test_share or data.classes),  # if not, its figures are not the dataset's
+        "dataset_config": recipe.data.subset if corpus.hub_id else None,
+        "dataset_splits": [name for name in corpus.copied if corpus.hub_id and _is_unchanged(recipe, name)],
         "settings": public_settings(recipe),
     }
-    write_json(folder / METRICS, metrics | summary | fitted.details)
+    classifier.metrics = metrics | summary | first.details | ({"mix": mix} if len(mix) > 1 else {})
+    write_json(folder / METRICS, classifier.metrics)
     write_card(classifier)
-    return Built(classifier, probabilities)
+    return Built(classifier, scored)
 
 
 def share_fitting(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> None:
     """The steps of `build_model` that every process of a data-parallel run takes."""
-    _refit(recipe, prepared, checkpoints, fit(recipe, prepared, checkpoints / "fit"))
+    for _ in _fits(recipe, prepared, checkpoints, None):
+        pass
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
@@ -81,58 +95,54 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
     for key, value in (recipe.training.model_extra or {}).items():
         if not isinstance(value, int | float):
             del settings["training"][key]
-    if not isinstance(recipe.model, NetworkSpec):
+    if recipe.model.starts_from != "vectors":
         del settings["embeddings"]
     return settings
 
 
-def _measured(classifier: Classifier, corpus: Corpus, split: str, probabilities: np.ndarray) -> dict[str, Any]:
-    """Copies of training texts flatter a score, so a split that has some is also measured without them."""
-    rows = corpus.splits[split]
-    metrics, new = measure(classifier, rows, probabilities), ~corpus.copied.get(split, np.zeros(len(rows), bool))
-    if new.any() and not new.all():
-        kept = datasets.Dataset(rows.data.table.filter(new), info=rows.info, fingerprint="new")
-        found = measure(classifier, kept, probabilities[new])
-        metrics["new_texts"] = {key: found[key] for key in ("accuracy", "macro_f1", "micro_f1", "rows")}
-    return metrics
+def _fits(
+    recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, validation_rows: int | None
+) -> Iterator[tuple[FittedModel, Split | None]]:
+    """Each fit of a run with the rows that it held out: the first fit, any further folds, then any refit."""
+    if recipe.training.teacher:
+        from newsclf.training.distillation import taught
+
+        prepared = taught(recipe, prepared)
+    first = fit(FitRequest(recipe, prepared, checkpoints / "fit"))
+    yield first, prepared.corpus.splits["validation"]
+    folds = prepared.further_folds(validation_rows or recipe.model.validation_rows, recipe.seed)
+    for number, fold in enumerate(folds, 2):
+        note(f"Cross-validating, since the validation split is small: fold {number} of {len(folds) + 1}.")
+        with silenced():
+            fitted = fit(FitRequest(recipe, fold, checkpoints / f"fold-{number}"))
+        yield fitted, fold.corpus.splits["validation"]
+    if _refits(recipe, len(prepared.corpus.splits["train"])):
+        note("Fitting again, on the train and validation rows together.")
+        recipe = _with_best_epoch(recipe, first.details)
+        yield fit(FitRequest(recipe, prepared.with_validation_in_train(), checkpoints / "refit", first)), None
 
 
-def _refit(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, fitted: Any) -> Any:
-    if not _refits(recipe, prepared.corpus):
-        if isinstance(recipe.model, Blend) and recipe.training.refit == "auto" and not recipe.training.teacher:
-            from newsclf.training.blend import refit_linear_part
-
-            return refit_linear_part(recipe, prepared.with_validation_rows(), fitted)
-        return fitted
-    note("Fitting again, on the train and validation rows together.")
-    recipe = _with_best_epoch(recipe, fitted.details)
-    return fit(recipe, prepared.with_validation_rows(), checkpoints / "refit", fitted)
-
-
-def _fit_on_validation(
-    recipe: Recipe, corpus: Corpus, settings: dict[str, Any], scores: np.ndarray, evidence: np.ndarray
-) -> dict[str, Any]:
-    """The config entries for calibration and thresholds."""
-    labels, multi_label = len(corpus.schema.labels), corpus.schema.multi_label
-    truth = targets(corpus.splits["validation"])
-    known = np.ones(len(truth), bool) if multi_label else truth < labels
-    truth = truth[:, :labels] if multi_label else truth
-    entries: dict[str, Any] = {}
-    if recipe.training.calibrate and known.any():
-        entries["calibration"] = fit_calibration(scores[known], evidence[known], settings["priors"], truth[known])
-    if multi_label:
-        probabilities = probability_function(settings | entries)(scores, evidence)
-        always_labelled = bool(targets(corpus.splits["train"]).any(1).all())
-        entries["newsclf"] = settings["newsclf"] | fit_thresholds(probabilities, truth, always_labelled)
-    return entries
+def _raw_scores(fitted: FittedModel, config: ModelConfig, rows: Split, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """[member, row, label] scores, and each row's evidence."""
+    scores = []
+    for member in fitted.members():
+        member.save(config, folder)
+        found, evidence = load(folder).raw_scores(rows.texts)
+        scores.append(found)
+        shutil.rmtree(folder)
+    return np.stack(scores), evidence
 
 
-def _refits(recipe: Recipe, corpus: Corpus) -> bool:
+def _is_unchanged(recipe: Recipe, split: str) -> bool:
+    """Whether a split that came with the source is still the dataset's own."""
+    return not (recipe.data.classes or (split == "test" and recipe.data.test))
+
+
+def _refits(recipe: Recipe, rows: int) -> bool:
     """`auto` refits where the validation rows are a large share of all that the model learns from."""
     if recipe.training.refit != "auto":
         return recipe.training.refit
-    small = SMALL_DATA_ROWS // (10 if isinstance(recipe.model, Transformer) else 1)  # its second fit costs minutes
-    return len(corpus.splits["train"]) < small and not recipe.data.unlabelled
+    return rows < recipe.model.refits_below and not recipe.data.unlabelled
 
 
 def _with_best_epoch(recipe: Recipe, details: dict[str, Any]) -> Recipe:

@@ -1,50 +1,76 @@
-"""What is fitted on the validation split after the weights: honest probabilities, and multi-label thresholds."""
+"""What is fitted on held-out rows after the weights: honest probabilities, and multi-label thresholds."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize, special
+
+from newsclf.data.split import Split
+from newsclf.inference.scoring import probability_function
+from newsclf.saved.config import Calibration, ModelConfig
 
 CANDIDATES = np.arange(0.05, 0.96, 0.025)
 # A label's own threshold counts as much as the shared one once validation holds this many of its rows.
 TRUSTED_ROWS = 30
 MIX_PRIOR = 8
+MOST_SCORES = 1_000_000  # rows x labels; a sample of this many settles a few numbers
 
 
-def prior_logits(class_counts: np.ndarray, rows: int, multi_label: bool) -> list[float]:
-    shares = (class_counts + 0.5) / (rows + 1)
-    return (special.logit(shares) if multi_label else np.log(shares)).tolist()
+def prior_logits(train: Split) -> list[float]:
+    shares = (train.class_counts + 0.5) / (len(train) + 1)
+    return (special.logit(shares) if train.multi_label else np.log(shares)).tolist()
 
 
-def fit_calibration(
-    scores: np.ndarray, evidence: np.ndarray, priors: list[float], truth: np.ndarray
-) -> dict[str, float]:
-    """The scale (and for multi-label models, the shift) of the scores that makes the validation labels likeliest."""
-    multi_label = truth.ndim == 2
+def calibrated(
+    config: ModelConfig, scores: np.ndarray, evidence: np.ndarray, held_out: Split, train: Split, calibrate: bool
+) -> ModelConfig:
+    """The config with the calibration and any thresholds that suit a model's scores of held-out rows."""
+    known, truth = _known(held_out, scores.shape[1])
+    if calibrate and len(truth):
+        config = replace(config, calibration=fit_calibration(scores[known], evidence[known], config.priors, truth))
+    if held_out.multi_label:
+        always_labelled = bool(train.targets.any(1).all())
+        thresholds = fit_thresholds(probability_function(config)(scores, evidence), truth, always_labelled)
+        config = replace(config, thresholds=thresholds, at_least_one=always_labelled)
+    return config
+
+
+def fit_calibration(scores: np.ndarray, evidence: np.ndarray, priors: list[float], truth: np.ndarray) -> Calibration:
+    """The scale (and for multi-label models, the shift) of the scores that makes the held-out labels likeliest."""
+    multi_label, sample = truth.ndim == 2, slice(None, None, 1 + scores.size // MOST_SCORES)
+    scores, evidence, truth = scores[sample].astype(float), evidence[sample, None], truth[sample]
     spread = float(scores.std()) or 1.0
 
     def loss(point: np.ndarray) -> float:
-        logits = priors + evidence[:, None] * (scores.astype(float) * np.exp(point[0]) / spread + point[1] - priors)
-        return _log_loss(logits, truth)
+        return _log_loss(priors + evidence * (scores * np.exp(point[0]) / spread + point[1] - priors), truth)
 
     best = optimize.minimize(loss, [0, 0], method="L-BFGS-B", bounds=[(-3, 6), (-50, 50) if multi_label else (0, 0)]).x
-    return {"scale": float(np.exp(best[0]) / spread), "shift": float(best[1])}
+    return Calibration(float(np.exp(best[0]) / spread), float(best[1]))
 
 
-def fit_mix(parts: np.ndarray, truth: np.ndarray) -> list[float]:
-    """A weight for each part of [part, row, label] scores. Few rows keep the mix near an equal say for each."""
-    ones = np.ones(len(truth))
-    alone = [fit_calibration(scores, ones, [0.0], truth)["scale"] for scores in parts]
-    scaled = parts.astype(float) * np.array(alone)[:, None, None] / len(parts)
+def fit_mix(members: np.ndarray, held_out: Split) -> list[float]:
+    """A weight for each member of [member, row, label] scores. Few rows keep the mix near an equal say for each."""
+    if len(members) == 1:
+        return [1.0]
+    known, truth = _known(held_out, members.shape[2])
+    sample = slice(None, None, 1 + members.size // MOST_SCORES)
+    members, truth = members[:, known][:, sample], truth[sample]
+    alone = [fit_calibration(scores, np.ones(len(truth)), [0.0], truth).scale for scores in members]
+    scaled = members.astype(float) * np.array(alone)[:, None, None] / len(members)
 
     def loss(point: np.ndarray) -> float:
         logits = np.tensordot(np.exp(point[1:]), scaled, 1) + point[0]
         return _log_loss(logits, truth) + MIX_PRIOR * point[1:].var() / len(truth)
 
-    best = optimize.minimize(
-        loss, np.zeros(1 + len(parts)), method="L-BFGS-B", bounds=[(-50, 50)] + [(-4, 4)] * len(parts)
-    )
-    return (np.exp(best.x[1:]) * alone / len(parts)).tolist()
+    bounds = [(-50, 50)] + [(-4, 4)] * len(members)
+    best = optimize.minimize(loss, np.zeros(len(bounds)), method="L-BFGS-B", bounds=bounds)
+    return (np.exp(best.x[1:]) * alone / len(members)).tolist()
+
+
+def _known(held_out: Split, labels: int) -> tuple[np.ndarray | slice, np.ndarray]:
+    """The rows whose label the model has, and their targets."""
+    known = slice(None) if held_out.multi_label else held_out.targets < labels
+    return known, held_out.with_first_labels(labels).targets
 
 
 def _log_loss(logits: np.ndarray, truth: np.ndarray) -> float:
@@ -57,7 +83,7 @@ def _log_loss(logits: np.ndarray, truth: np.ndarray) -> float:
     return -(1 - doubt) * logs[np.arange(len(truth)), truth].mean() - doubt * logs.mean()
 
 
-def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, at_least_one: bool) -> dict[str, Any]:
+def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, at_least_one: bool) -> list[float]:
     """The threshold with the best mean of micro and macro F1, moved towards each label's own best as its rows allow."""
     likeliest = (np.arange(truth.shape[1]) == probabilities.argmax(1)[:, None]) & at_least_one
     chosen = [(probabilities >= candidate) | likeliest for candidate in CANDIDATES]
@@ -67,7 +93,7 @@ def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, at_least_one: b
     shared = _best_near(overall, 0.5)
     own = np.array([_best_near(column, shared) for column in f1.T])
     trust = truth.sum(0) / (truth.sum(0) + TRUSTED_ROWS)
-    return {"thresholds": (shared + trust * (own - shared)).round(4).tolist(), "at_least_one": at_least_one}
+    return (shared + trust * (own - shared)).round(4).tolist()
 
 
 def _best_near(quality: np.ndarray, usual: float) -> float:

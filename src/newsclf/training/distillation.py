@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import datasets
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import special
 
 from newsclf.console import note, progress
+from newsclf.data.copies import group_copies
 from newsclf.data.corpus import Corpus
 from newsclf.data.guessing.columns import find_text_columns, join_text
 from newsclf.data.reading import open_source
-from newsclf.data.targets import targets
+from newsclf.data.spill import join_texts
+from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
 from newsclf.inference.transformer import TransformerScorer
@@ -29,39 +29,45 @@ BLOCK_BYTES = 200_000
 
 
 def taught(recipe: Recipe, prepared: PreparedCorpus) -> PreparedCorpus:
-    """The same data with soft targets for train, which also gains the unlabelled rows under the teacher's labels."""
-    corpus, train = prepared.corpus, prepared.corpus.splits["train"]
+    """The same data with soft targets, and with any unlabelled texts under the teacher's labels."""
+    corpus = prepared.corpus
     teacher = prepared.once(("teacher", recipe.training.teacher), lambda: _open_teacher(recipe, corpus))
-    extra = _unlabelled(recipe.data.unlabelled, corpus) if recipe.data.unlabelled else pa.array([], pa.string())
-    texts = pa.chunked_array([*train.data["text"].chunks, extra.cast(train.data["text"].type)])
-    blocks = []
-    with progress("Asking the teacher", len(texts)) as advance:
-        for block in pack_column(texts).blocks(BLOCK_BYTES):
-            blocks.append(teacher(block))
-            advance(len(block))
-    soft, truth = np.concatenate(blocks).astype(np.float32), targets(train)
-    if corpus.schema.multi_label:
-        guessed = [np.flatnonzero(row >= min(0.5, row.max())) for row in soft[len(train) :]]
-    else:
-        soft = special.softmax(np.log(soft.clip(min=1e-9)) / TEMPERATURE, 1)
-        guessed, truth = soft[len(train) :].argmax(1), np.eye(soft.shape[1], dtype=np.float32)[truth]
-    soft[: len(train)] += LABEL_SHARE * (truth - soft[: len(train)])
-    labels = pa.chunked_array([*train.data["label"].chunks, pa.array(guessed, train.data["label"].type)])
-    table = pa.table({"text": texts, "label": labels}, schema=train.data.schema)
-    splits = corpus.splits | {"train": datasets.Dataset(table, info=train.info, fingerprint="taught")}
-    return PreparedCorpus(replace(corpus, splits=datasets.DatasetDict(splits)), soft)
+
+    def soft_targets(texts: pa.Array) -> np.ndarray:
+        blocks = [np.zeros((0, len(corpus.schema.labels)), np.float32)]
+        with progress("Asking the teacher", len(texts)) as advance:
+            for block in pack_column(texts).blocks(BLOCK_BYTES):
+                blocks.append(teacher(block))
+                advance(len(block))
+        soft = np.concatenate(blocks, dtype=np.float32)
+        return soft if corpus.schema.multi_label else special.softmax(np.log(soft.clip(min=1e-9)) / TEMPERATURE, 1)
+
+    splits = dict(corpus.splits)
+    for name in ("train", "validation"):  # a refit or a fold learns from validation rows too
+        soft = soft_targets(splits[name].texts)
+        truth = splits[name].indicators(slice(soft.shape[1]))
+        splits[name] = replace(splits[name], soft=soft + LABEL_SHARE * (truth - soft))
+    extra = None
+    if recipe.data.unlabelled:
+        texts, groups = read_unlabelled(recipe.data.unlabelled, corpus)
+        soft = soft_targets(texts)
+        chosen = soft >= soft.max(1, keepdims=True).clip(max=0.5)
+        guessed = chosen.astype(np.int8) if corpus.schema.multi_label else soft.argmax(1)
+        extra = Split(texts, np.arange(len(texts)), guessed, corpus.schema.labels, groups, soft)
+    return PreparedCorpus(replace(corpus, splits=splits), extra)
 
 
-def _unlabelled(source: str, corpus: Corpus) -> pa.Array:
-    """The source's texts (its train split, if it has splits), without any that the corpus holds."""
-    opened, remembered = open_source(source, hints=corpus.schema.hints()), corpus.schema.text_columns
+def read_unlabelled(source: str, corpus: Corpus) -> tuple[pa.Array, np.ndarray]:
+    """One copy of each of the source's texts that the corpus lacks, and groups that are theirs alone."""
+    opened = open_source(source, hints=corpus.schema.hints())
     batches = list(opened.splits.get("train") or opened.held_out())
-    columns = find_text_columns(batches[0], remembered=remembered)
-    texts = pc.unique(pa.chunked_array([join_text(batch, columns).cast(pa.large_string()) for batch in batches]))
-    for split in corpus.splits.values():
-        texts = texts.filter(pc.invert(pc.is_in(texts, split.data["text"].cast(pa.large_string()).combine_chunks())))
+    columns = find_text_columns(batches[0], remembered=corpus.schema.text_columns)
+    known = [split.texts for split in corpus.splits.values()]
+    texts = join_texts(join_text(batch, columns) for batch in batches)
+    first_rows = np.unique(group_copies([*known, texts]), return_index=True)[1] - sum(map(len, known))
+    texts = texts.take(np.sort(first_rows[first_rows >= 0]))
     note(f"The teacher labels {len(texts):,} more texts from {source}.")
-    return texts
+    return texts, np.arange(len(texts)) + 1 + max(split.groups.max() for split in corpus.splits.values())
 
 
 def _open_teacher(recipe: Recipe, corpus: Corpus) -> Callable[[Ragged], np.ndarray]:

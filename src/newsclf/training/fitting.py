@@ -1,57 +1,32 @@
-"""Which code fits which kind of model. Each kind's is imported when it is needed: torch alone takes seconds."""
+"""Which function fits which family of models."""
 
+import pkgutil
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from newsclf.recipe.kinds import Blend, Mlp, NgramSpec, RandomForest, Transformer, WeightedSvm
 from newsclf.recipe.schema import Recipe
-from newsclf.training.ngrams.features import emphasised, feature_matrix, featuriser_arrays, fit_featuriser
-from newsclf.training.ngrams.forests import fit_forest
-from newsclf.training.ngrams.linear import fit_linear
-from newsclf.training.ngrams.weighted_svm import fit_weighted_svm
+from newsclf.training.fitted import FittedModel
 from newsclf.training.preprocessing import PreparedCorpus
-from newsclf.training.saving import Fitted
+
+# Each takes a `FitRequest` and returns a `FittedModel`. They are imported when needed: torch alone takes seconds.
+FITTERS = {
+    "linear": "ngrams.linear:fit_linear",
+    "weighted_svm": "ngrams.weighted_svm:fit_weighted_svm",
+    "forest": "ngrams.forests:fit_forest",
+    "mlp": "neural.networks:fit_mlp",
+    "network": "neural.networks:fit_network",
+    "blend": "blend:fit_blend",
+    "transformer": "neural.transformer:fine_tune",
+}
 
 
-def fit(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, earlier: Fitted | None = None) -> Any:
-    """A model with `details` and `save`. `earlier` is the first fit, when this is a refit."""
-    if recipe.training.teacher:
-        from newsclf.training.distillation import taught
-
-        prepared = taught(recipe, prepared)
-    match recipe.model:
-        case Transformer():
-            from newsclf.training.neural.transformer import fine_tune
-
-            return fine_tune(recipe, prepared, checkpoints)
-        case Blend():
-            from newsclf.training.blend import fit_blend
-
-            return fit_blend(recipe, prepared, checkpoints, earlier)
-        case NgramSpec() as spec:
-            return _fit_on_ngrams(spec, recipe, prepared, checkpoints)
-    from newsclf.training.neural.networks import fit_network
-
-    return fit_network(recipe, prepared, checkpoints)[0]
+@dataclass(frozen=True)
+class FitRequest:
+    recipe: Recipe
+    prepared: PreparedCorpus
+    checkpoints: Path
+    earlier: FittedModel | None = None  # the first fit, when this is a refit on train plus validation
 
 
-def _fit_on_ngrams(spec: NgramSpec, recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> Fitted:
-    vocabulary = prepared.vocabulary(recipe.tokenizer)
-    train = prepared.examples("train", vocabulary)
-    featuriser = fit_featuriser(spec, train)
-    fitted = Fitted(vocabulary, {"ngrams": featuriser.settings}, {})
-    if isinstance(spec, WeightedSvm):
-        class_weights = train.class_weights(recipe.training.class_weights)
-        featuriser, fitted.arrays = fit_weighted_svm(spec, featuriser, train, class_weights, recipe.seed)
-    else:
-        featuriser = emphasised(spec, featuriser, train)[0] if spec.emphasis else featuriser
-        if isinstance(spec, Mlp):
-            from newsclf.training.neural.networks import fit_mlp
-
-            fitted = fit_mlp(recipe, prepared, featuriser, checkpoints)
-        elif isinstance(spec, RandomForest):
-            fitted.parts["forest"], fitted.arrays = fit_forest(recipe, feature_matrix(featuriser, train), train)
-        else:
-            fitted.arrays = fit_linear(recipe, feature_matrix(featuriser, train), train)
-    fitted.arrays |= featuriser_arrays(featuriser)
-    return fitted
+def fit(request: FitRequest) -> FittedModel:
+    return pkgutil.resolve_name(f"newsclf.training.{FITTERS[request.recipe.model.family]}")(request)

@@ -17,7 +17,6 @@ from newsclf.errors import NewsclfError
 from newsclf.evaluation.tables import accuracy_text, metric_blocks, split_title
 from newsclf.inference.classifier import Classifier, load
 from newsclf.outputs import new_path
-from newsclf.recipe.kinds import Mlp, NetworkSpec, Transformer
 from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings, with_columns
 from newsclf.recipe.schema import Recipe, build_recipe
 from newsclf.saved.folder import METRICS
@@ -86,7 +85,7 @@ def train(
             corpus = read_corpus(recipe, data)
             inputs = fingerprint(corpus, [recipe])
             unfinished = space.prepare(inputs, resume=resume, overwrite=overwrite)
-            parallel = unfinished and isinstance(recipe.model, NetworkSpec | Mlp | Transformer)
+            parallel = unfinished and recipe.model.uses_trainer
             group.send("plan", {"out": str(space.out.absolute()), "inputs": inputs, "parallel": parallel})
             if unfinished and (size := distributed.world_size()) > 1:
                 for rank in range(1, size if parallel else 1):
@@ -106,10 +105,10 @@ def _build(recipe: Recipe, corpus: "Corpus", space: Workspace, inputs: str) -> N
     from newsclf.training.building import build_model
     from newsclf.training.preprocessing import PreparedCorpus
 
-    classifier, probabilities = build_model(recipe, PreparedCorpus(corpus), space.model, space.checkpoints)
+    classifier, scored = build_model(recipe, PreparedCorpus(corpus), space.model, space.checkpoints)
     record = f"{resolved_recipe(recipe, corpus)}# Fingerprint of the recipe and its data: {inputs}\n"
     (space.folder / RECIPE).write_text(record, encoding="utf-8")
-    page = render_report(space.out.name, classifier, corpus, probabilities)
+    page = render_report(space.out.name, classifier, corpus, scored)
     (space.folder / REPORT).write_text(f"{page}\n<!-- {SIGNATURE} -->\n", encoding="utf-8")
 
 
@@ -152,11 +151,11 @@ def offering_local_copies(recipe: Recipe) -> Iterator[None]:
         ways = []
         if recipe.data.source and not Path(recipe.data.source).expanduser().exists():
             ways.append("data.source=PATH for a local copy of the data (a file, or a folder of splits)")
-        if isinstance(recipe.model, NetworkSpec):
+        if recipe.model.starts_from == "vectors":
             ways.append("embeddings.source=PATH for a local vector file or encoder, or embeddings.source=random")
-        elif isinstance(recipe.model, Transformer):
+        elif recipe.model.starts_from == "encoder":
             ways.append("embeddings.source=PATH for a local copy of the encoder")
-        if isinstance(recipe.model, NetworkSpec | Transformer):
+        if recipe.model.starts_from:
             ways.append("or --preset fast, for a model that needs no vectors")
         raise HubUnavailable("\n  ".join([f"{error}\nTo go on without the Hub, add:", *ways])) from None
 
@@ -180,13 +179,9 @@ def fingerprint(corpus: "Corpus", recipes: Sequence[Recipe], *settings: Any) -> 
         repr(([resolved_recipe(recipe, corpus) for recipe in recipes], corpus.schema, settings)).encode()
     )
     for split in corpus.splits.values():
-        for chunk in split.data["text"].chunks:
-            texts = pack_column(chunk)
-            digest.update(texts.values[texts.offsets[0] : texts.offsets[-1]].data)
-            digest.update(texts.lengths.data)
-        labels = split.data["label"].combine_chunks()
-        for numbers in (labels.value_lengths(), labels.flatten()) if corpus.schema.multi_label else (labels,):
-            digest.update(numbers.to_numpy())
+        texts = pack_column(split.texts)
+        for array in (texts.values[texts.offsets[0] : texts.offsets[-1]], texts.lengths, split.targets):
+            digest.update(array.data)
     keys = [key for key in PATH_KEYS if key not in (("data", "source"), ("data", "test"))]  # their rows are hashed
     names = {getattr(getattr(recipe, section), key) for recipe in recipes for section, key in keys}
     for file in _local_files(filter(None, names)):

@@ -1,9 +1,10 @@
 """Training the networks and the MLP."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,20 +15,20 @@ from transformers import set_seed
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
-from newsclf.models.parts import Network
 from newsclf.packed.products import has_fast_bfloat16
 from newsclf.packed.sequences import score_packed
-from newsclf.recipe.kinds import Han, NetworkSpec
+from newsclf.recipe.kinds import NetworkSpec
 from newsclf.recipe.schema import Recipe
-from newsclf.text.features import Featuriser
+from newsclf.saved.config import NetworkSettings
 from newsclf.text.ragged import Ragged
+from newsclf.training.fitted import Fitted
+from newsclf.training.fitting import FitRequest
 from newsclf.training.neural.augmenting import cropped, with_words_dropped, worsened_vectors
 from newsclf.training.neural.batches import Batch, RaggedDataset, padded_ids
 from newsclf.training.neural.trainer import ClassifierTrainer, Forward, training_arguments
+from newsclf.training.ngrams.features import ngram_inputs
 from newsclf.training.preprocessing import Examples, PreparedCorpus
-from newsclf.training.saving import Fitted
 
-SENTENCE_ENDS = ".!?。।؟።"
 ADVERSARIAL_SIZE = 0.01
 FEWEST_STEPS = 400
 WARM_UP = {"warmup_steps": 0.1}  # a share of all steps
@@ -45,40 +46,41 @@ def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, fl
     return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
 
 
-def fit_network(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> tuple[Fitted, Network]:
-    spec = recipe.model
-    assert isinstance(spec, NetworkSpec)
-    vocabulary, vectors = (
-        prepared.vocabulary(recipe.tokenizer, recipe.embeddings),
-        prepared.vectors(recipe),
+def fit_network(request: FitRequest) -> Fitted:
+    recipe, prepared, spec = request.recipe, request.prepared, cast(NetworkSpec, request.recipe.model)
+    vocabulary = prepared.vocabulary(recipe)
+    vectors = prepared.vectors(recipe)
+    settings = NetworkSettings(
+        kind=spec.kind,
+        encoder=spec.encoder_settings(vocabulary.tokens),
+        dim=vectors.matrix.shape[1],
+        hidden=spec.hidden,
+        dropout=spec.dropout,
+        channel_dropout=spec.channel_dropout,
     )
-    encoder = spec.encoder_settings()
-    if isinstance(spec, Han):
-        encoder["sentence_ends"] = [index for index, token in enumerate(vocabulary.tokens) if token in [*SENTENCE_ENDS]]
-    settings = {"kind": spec.encoder} | spec.model_dump(include={"hidden", "dropout", "channel_dropout"})
-    parts = {"network": settings | {"dim": vectors.matrix.shape[1], "encoder": encoder}}
-    model = _new_model(recipe, prepared, parts, len(vocabulary.tokens))
+    model = _new_model(recipe, prepared, {"network": settings}, len(vocabulary.tokens))
     model.network.embedding.weight.requires_grad_(recipe.embeddings.trainable).data.copy_(torch.tensor(vectors.matrix))
     examples = _examples(prepared, vocabulary)
-    rows = {split: RaggedDataset(found.tokens, found.targets, soft=found.soft) for split, found in examples.items()}
+    rows = {
+        name: RaggedDataset(each.tokens, each.split.targets, soft=each.split.soft) for name, each in examples.items()
+    }
     forward = partial(_network_logits, recipe, spec, _adversarial_size(recipe, spec, examples["train"]))
-    history = _train(
-        recipe, model, forward, rows, examples["train"], checkpoints, vectors.summary["source"] != "random"
-    )
+    pretrained = vectors.summary["source"] != "random"
+    history = _train(recipe, model, forward, rows, examples["train"], request.checkpoints, pretrained)
     details = {"history": history, "vectors": vectors.summary}
-    return Fitted(vocabulary, parts, _arrays(model, "network"), details), model.network
+    return Fitted(vocabulary, {"network": settings}, _arrays(model, "network"), details)
 
 
-def fit_mlp(recipe: Recipe, prepared: PreparedCorpus, featuriser: Featuriser, checkpoints: Path) -> Fitted:
-    vocabulary, parts = prepared.vocabulary(recipe.tokenizer), {"ngrams": featuriser.settings}
-    model = _new_model(recipe, prepared, parts, len(vocabulary.tokens))
+def fit_mlp(request: FitRequest) -> Fitted:
+    vocabulary, train, featuriser = ngram_inputs(request)
+    model = _new_model(request.recipe, request.prepared, {"ngrams": featuriser.settings}, len(vocabulary.tokens))
     torch.nn.init.normal_(model.ngrams.embedding.weight, std=MLP_SCALE)
-    examples, rows = _examples(prepared, vocabulary), {}
-    for split, found in examples.items():
-        values, columns, offsets = found.features(featuriser)
-        rows[split] = RaggedDataset(Ragged(columns, offsets), found.targets, values, found.soft)
-    history = _train(recipe, model, _mlp_logits, rows, examples["train"], checkpoints)
-    return Fitted(vocabulary, parts, _arrays(model, "ngrams"), {"history": history})
+    rows = {}
+    for name, each in _examples(request.prepared, vocabulary).items():
+        values, columns, offsets = each.features(featuriser)
+        rows[name] = RaggedDataset(Ragged(columns, offsets), each.split.targets, values, each.split.soft)
+    history = _train(request.recipe, model, _mlp_logits, rows, train, request.checkpoints)
+    return replace(Fitted.on_ngrams(vocabulary, featuriser, _arrays(model, "ngrams")), details={"history": history})
 
 
 def _adversarial_size(recipe: Recipe, spec: NetworkSpec, train: Examples) -> float:

@@ -1,13 +1,16 @@
 """Fine-tuning a Hub encoder. It is saved in its stock architecture, so it needs no remote code."""
 
 import json
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
+from safetensors.numpy import load as load_arrays
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 from transformers import (
@@ -17,19 +20,23 @@ from transformers import (
 )
 
 from newsclf.console import progress, quiet_libraries
+from newsclf.data.splitting import fold_masks
 from newsclf.errors import NewsclfError
 from newsclf.inference.transformer import LONGEST_INPUT, encode, prefers_bfloat16, stock_logits
 from newsclf.packed.bert import is_plain_bert, score_bert
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
+from newsclf.saved.config import ModelConfig
+from newsclf.saved.folder import CONFIG, TOKENIZER_CONFIG, WEIGHTS, open_folder, save_folder
 from newsclf.text.cleaning import markup_steps
 from newsclf.text.ragged import Ragged, concatenate, pack_strings
+from newsclf.training.fitting import FitRequest
 from newsclf.training.neural.augmenting import with_words_left_out
 from newsclf.training.neural.batches import Batch, RaggedDataset
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
-from newsclf.training.preprocessing import Examples, PreparedCorpus
+from newsclf.training.preprocessing import Examples
 from newsclf.vectors.encoder import Encoder, encoder_for
 from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model
 
@@ -46,27 +53,29 @@ class FineTuned:
     tokenizer: Any
     details: dict[str, Any]
 
-    def save(self, settings: dict[str, Any], folder: Path) -> None:
+    def members(self) -> list["FineTuned"]:
+        return [self]
+
+    def save(self, config: ModelConfig, path: Path, mix: Sequence[float] = (1,)) -> None:
         """Calibration is folded into the last layer, so that a stock `pipeline()` has it too."""
-        calibration = settings.get("calibration") or {"scale": 1, "shift": 0}
-        self.model.config.update({key: value for key, value in settings.items() if key != "calibration"})
-        name = [name for name, module in self.model.named_modules() if isinstance(module, nn.Linear)][-1]
-        weights = dict(self.model.state_dict())
-        weights[f"{name}.weight"] = weights[f"{name}.weight"] * calibration["scale"]
-        if f"{name}.bias" in weights:
-            weights[f"{name}.bias"] = weights[f"{name}.bias"] * calibration["scale"] + calibration["shift"]
-        with quiet_libraries():
-            self.model.save_pretrained(folder, state_dict=weights)
-            self.tokenizer.save_pretrained(folder)
-        for path in folder.iterdir():  # safetensors writes files that only their owner can read
-            path.chmod((folder / "config.json").stat().st_mode)
+        with quiet_libraries():  # transformers knows the names under which it will look for the weights
+            self.model.save_pretrained(path)
+            self.tokenizer.save_pretrained(path)
+        stock = open_folder(path)
+        arrays = load_arrays(dict(stock.files)[WEIGHTS])
+        last = [name for name, module in self.model.named_modules() if isinstance(module, nn.Linear)][-1]
+        arrays[f"{last}.weight"] = arrays[f"{last}.weight"] * config.calibration.scale
+        if f"{last}.bias" in arrays:
+            arrays[f"{last}.bias"] = arrays[f"{last}.bias"] * config.calibration.scale + config.calibration.shift
+        shutil.rmtree(path)  # safetensors writes files that only their owner can read
+        save_folder(path, config, arrays, stock.tokenizer, stock.read_json(TOKENIZER_CONFIG), stock.read_json(CONFIG))
 
 
-def fine_tune(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> FineTuned:
-    spec, name = recipe.model, recipe.embeddings.source
-    assert isinstance(spec, Transformer)
+def fine_tune(request: FitRequest) -> FineTuned:
+    recipe, prepared, checkpoints = request.recipe, request.prepared, request.checkpoints
+    spec, name = cast(Transformer, recipe.model), recipe.embeddings.source
     is_default = name == DEFAULT_ENCODER
-    encoder = encoder_for(prepared.word_counts(recipe.tokenizer), ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
+    encoder = encoder_for(prepared.word_counts(recipe).counts, ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
     set_seed(recipe.seed)
     model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(prepared.corpus.schema.labels))
     words = model.get_input_embeddings()
@@ -78,7 +87,7 @@ def fine_tune(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> Fi
         for split in prepared.corpus.splits
         if split != "test"
     }
-    rows = {split: RaggedDataset(found.tokens, found.targets) for split, found in examples.items()}
+    rows = {split: RaggedDataset(found.tokens, found.split.targets) for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
         rows["train"] = replace(rows["train"], chances=_chances(examples["train"], len(rows["train"]), recipe.seed))
@@ -122,9 +131,9 @@ def _head(model: Any) -> list[Tensor]:
 
 def _chances(train: Examples, row_count: int, seed: int) -> np.ndarray:
     """A row that even a linear model gets right adds little to a gradient, so it can sit most epochs out."""
-    held_out = np.array_split(np.arange(len(train.tokens)), FOLDS)
+    held_out = fold_masks(train.split, FOLDS, np.random.default_rng(seed))
     with progress("Finding the easy rows"):
-        errors = np.abs(out_of_fold_probabilities(train, held_out, seed) - train.indicators()).max(1)
+        errors = np.abs(out_of_fold_probabilities(train, held_out, seed) - train.split.indicators()).max(1)
     chances = np.sqrt(errors / HARD_ERROR).clip(LEAST_CHANCE, 1).astype(np.float32)
     return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
 
@@ -168,7 +177,7 @@ def _with_silent_texts(train: Examples, tokenizer: Any, seed: int) -> RaggedData
     """Adds texts that say nothing, with the class priors as targets: stock code has no other way to give those."""
     count = max(2 * len(SILENT_TEXTS), int(SILENT_SHARE * len(train.tokens)))
     silent, _ = encode(tokenizer, pack_strings([SILENT_TEXTS[row % len(SILENT_TEXTS)] for row in range(count)]))
-    wanted = train.indicators().astype(np.float32) if train.soft is None else train.soft
-    labels = train.targets[np.random.default_rng(seed).integers(len(train.tokens), size=count)]
+    wanted = train.split.indicators().astype(np.float32) if train.split.soft is None else train.split.soft
+    labels = train.split.targets[np.random.default_rng(seed).integers(len(train.tokens), size=count)]
     soft = np.concatenate([wanted, np.tile(wanted.mean(0), (count, 1))])
-    return RaggedDataset(concatenate([train.tokens, silent]), np.concatenate([train.targets, labels]), soft=soft)
+    return RaggedDataset(concatenate([train.tokens, silent]), np.concatenate([train.split.targets, labels]), soft=soft)

@@ -10,20 +10,20 @@ from newsclf.errors import NewsclfError
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.training.calibration import fit_calibration
 from newsclf.training.ngrams.features import fit_featuriser, linear_scores
-from newsclf.training.ngrams.weighted_svm import fit_weighted_svm
+from newsclf.training.ngrams.weighted_svm import fit_svm
 from newsclf.training.preprocessing import Examples
 
 
 def out_of_fold_probabilities(examples: Examples, held_out: Iterable[np.ndarray], seed: int) -> np.ndarray:
-    """Calibrated [row, label] probabilities. Each set of `held_out` rows is scored by `fast`, fitted on the others."""
+    """Calibrated [row, label] probabilities. Each mask of `held_out` rows is scored by `fast`, fitted on the others."""
     spec, count = WeightedSvm(kind="weighted_svm"), len(examples.tokens)
-    scores = np.zeros((count, examples.label_count), np.float32)
+    scores = np.zeros((count, len(examples.split.labels)), np.float32)
     for held in held_out:
-        train = examples.take(np.setdiff1d(np.arange(count), held))
+        train = examples.take(np.flatnonzero(~held))
         with suppress(NewsclfError):  # in a tiny file, a fold may have no words to learn from
             weights = train.class_weights("sqrt")
-            featuriser, arrays = fit_weighted_svm(spec, fit_featuriser(spec, train), train, weights, seed)
-            scores[held] = linear_scores(featuriser, arrays, examples.take(held))
-    calibration = fit_calibration(scores, np.ones(count), [0.0], examples.targets)
-    logits = scores * calibration["scale"] + calibration["shift"]
-    return special.expit(logits) if examples.targets.ndim == 2 else special.softmax(logits, 1)
+            featuriser, arrays = fit_svm(spec, fit_featuriser(spec, train), train, weights, seed)
+            scores[held] = linear_scores(featuriser, arrays, examples.take(np.flatnonzero(held)))
+    calibration = fit_calibration(scores, np.ones(count), [0.0], examples.split.targets)
+    logits = scores * calibration.scale + calibration.shift
+    return special.expit(logits) if examples.split.multi_label else special.softmax(logits, 1)

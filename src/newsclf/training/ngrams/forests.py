@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +10,15 @@ from sklearn.ensemble import RandomForestClassifier
 
 from newsclf.console import progress
 from newsclf.cores import usable_cores
+from newsclf.data.split import Split
 from newsclf.errors import require
 from newsclf.kernels.trees import LEAF
 from newsclf.recipe.kinds import RandomForest, XGBoost
-from newsclf.recipe.schema import Recipe
+from newsclf.saved.config import ForestSettings
 from newsclf.text.ragged import offsets_of
-from newsclf.training.preprocessing import Examples
+from newsclf.training.fitted import Fitted
+from newsclf.training.fitting import FitRequest
+from newsclf.training.ngrams.features import feature_matrix, ngram_inputs
 
 
 class Tree(NamedTuple):
@@ -25,21 +28,18 @@ class Tree(NamedTuple):
     votes: np.ndarray  # [node, label]
 
 
-def fit_forest(recipe: Recipe, features: sparse.csr_matrix, train: Examples) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The config's `forest` entry, and its arrays."""
-    spec = recipe.model
-    assert isinstance(spec, RandomForest)
-    class_weights = train.class_weights(recipe.training.class_weights)
-    weights = class_weights[train.targets] if train.targets.ndim == 1 else None
-    boosted = isinstance(spec, XGBoost)
+def fit_forest(request: FitRequest) -> Fitted:
+    recipe, (vocabulary, train, featuriser) = request.recipe, ngram_inputs(request)
+    spec, split = cast(Any, recipe.model), train.split
+    weights = None if split.multi_label else train.class_weights(recipe.training.class_weights)[split.targets]
+    grow, votes = (_boosted_trees, "logits") if isinstance(spec, XGBoost) else (_random_trees, "shares")
     with progress("Growing trees", spec.trees) as advance:
-        grow = _boosted_trees if boosted else _random_trees
-        arrays = _flatten(grow(spec, features, train, weights, recipe.seed, advance))  # type: ignore[arg-type]
-    return {"votes": "logits" if boosted else "shares"}, arrays
+        arrays = _flatten(grow(spec, feature_matrix(featuriser, train), split, weights, recipe.seed, advance))
+    return Fitted.on_ngrams(vocabulary, featuriser, arrays, forest=ForestSettings(votes=votes))
 
 
 def _random_trees(
-    spec: RandomForest, features: sparse.csr_matrix, train: Examples, weights: Any, seed: int, advance: Any
+    spec: RandomForest, features: sparse.csr_matrix, train: Split, weights: Any, seed: int, advance: Any
 ) -> Iterator[Tree]:
     forest = RandomForestClassifier(max_depth=spec.depth, n_jobs=usable_cores(), random_state=seed, warm_start=True)
     columns, step = features.tocsc(), 5 * usable_cores()
@@ -56,7 +56,7 @@ def _random_trees(
 
 
 def _boosted_trees(
-    spec: XGBoost, features: sparse.csr_matrix, train: Examples, weights: Any, seed: int, advance: Any
+    spec: XGBoost, features: sparse.csr_matrix, train: Split, weights: Any, seed: int, advance: Any
 ) -> Iterator[Tree]:
     require("xgboost", "xgboost")
     import xgboost
@@ -68,8 +68,8 @@ def _boosted_trees(
 
     objective = (
         {"objective": "binary:logistic", "base_score": 0.5}  # a starting score of 0 leaves everything to the trees
-        if train.targets.ndim == 2
-        else {"objective": "multi:softprob", "num_class": train.label_count, "base_score": 0}
+        if train.multi_label
+        else {"objective": "multi:softprob", "num_class": len(train.labels), "base_score": 0}
     )
     settings: dict[str, Any] = {
         "max_depth": spec.depth or 0,
@@ -85,7 +85,7 @@ def _boosted_trees(
         left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
         conditions = np.array(tree["split_conditions"], np.float32)  # a leaf's value, or an inner node's `<` bound
         children = np.stack([left, right, np.where(tree["default_left"], left, right)], 1)
-        votes = conditions[:, None] * (np.arange(train.label_count) == label)
+        votes = conditions[:, None] * (np.arange(len(train.labels)) == label)
         yield Tree(np.array(tree["split_indices"]), np.nextafter(conditions, -np.inf), children, votes)
 
 

@@ -13,24 +13,29 @@ from sklearn.svm import LinearSVC
 from newsclf.console import note, progress
 from newsclf.recipe.kinds import Logistic, NaiveBayes, Svm
 from newsclf.recipe.schema import Recipe
-from newsclf.training.preprocessing import Examples
+from newsclf.training.fitted import Fitted
+from newsclf.training.fitting import FitRequest
+from newsclf.training.ngrams.features import feature_matrix, ngram_inputs
 
 CERTAIN = 10.0  # the score of a label that every training row has
 
 
-def fit_linear(recipe: Recipe, features: sparse.csr_matrix, train: Examples) -> dict[str, np.ndarray]:
+def fit_linear(request: FitRequest) -> Fitted:
+    recipe, (vocabulary, train, featuriser) = request.recipe, ngram_inputs(request)
+    features, targets, labels = feature_matrix(featuriser, train), train.split.targets, len(train.split.labels)
     class_weights = train.class_weights(recipe.training.class_weights)
-    with progress("Fitting", train.label_count if train.targets.ndim == 2 else None) as advance:
-        if train.targets.ndim == 1:
-            weights, bias = _fit(recipe, features, train.targets, class_weights[train.targets])
+    with progress("Fitting", labels if train.split.multi_label else None) as advance:
+        if not train.split.multi_label:
+            weights, bias = _fit(recipe, features, targets, class_weights[targets])
         else:
-            weights, bias = np.zeros((features.shape[1], train.label_count)), np.full(train.label_count, CERTAIN)
-            for label, present in enumerate(train.targets.T):
+            weights, bias = np.zeros((features.shape[1], labels)), np.full(labels, CERTAIN)
+            for label, present in enumerate(targets.T):
                 if not present.all():
                     pair, offsets = _fit(recipe, features, present, np.where(present, max(1, class_weights[label]), 1))
                     weights[:, label], bias[label] = pair[:, 1] - pair[:, 0], offsets[1] - offsets[0]
                 advance(1)
-    return {"ngrams.embedding.weight": weights.astype(np.float32), "ngrams.bias": bias.astype(np.float32)}
+    arrays = {"ngrams.embedding.weight": weights.astype(np.float32), "ngrams.bias": bias.astype(np.float32)}
+    return Fitted.on_ngrams(vocabulary, featuriser, arrays)
 
 
 def _estimator(recipe: Recipe) -> Any:

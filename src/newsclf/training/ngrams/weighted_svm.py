@@ -1,6 +1,7 @@
 """The `fast` preset's model: a linear SVM on TF-IDF that gives more room to the n-grams that tell classes apart."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,9 @@ from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
 from newsclf.recipe.kinds import WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
-from newsclf.training.ngrams.features import emphasised
+from newsclf.training.fitted import Fitted
+from newsclf.training.fitting import FitRequest
+from newsclf.training.ngrams.features import emphasised, fit_featuriser
 from newsclf.training.preprocessing import Examples
 
 MOST_PASSES = 6
@@ -19,7 +22,16 @@ TOLERANCE = 0.1
 MEANING_SIZE = 0.2  # beside the length of a TF-IDF row, which is 1
 
 
-def fit_weighted_svm(
+def fit_weighted_svm(request: FitRequest) -> Fitted:
+    recipe, spec = request.recipe, cast(WeightedSvm, request.recipe.model)
+    vocabulary = request.prepared.vocabulary(recipe)
+    train = request.prepared.examples("train", vocabulary)
+    featuriser = fit_featuriser(spec, train, recipe.training.keep_rare_text)
+    class_weights = train.class_weights(recipe.training.class_weights)
+    return Fitted.on_ngrams(vocabulary, *fit_svm(spec, featuriser, train, class_weights, recipe.seed))
+
+
+def fit_svm(
     spec: WeightedSvm,
     featuriser: Featuriser,
     train: Examples,
@@ -40,12 +52,12 @@ def fit_weighted_svm(
         rows, width = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64)), matrix.shape[1]
 
     def answers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        indicators = train.indicators(labels=labels)
-        if train.targets.ndim == 1:
-            return indicators, spec.c * class_weights[train.targets, None]
+        indicators = train.split.indicators(labels)
+        if not train.split.multi_label:
+            return indicators, spec.c * class_weights[train.split.targets, None]
         return indicators, spec.c * np.where(indicators, class_weights[labels].clip(min=1), np.float32(1))
 
-    weights = fit_one_against_rest(rows, width, train.label_count, answers, seed)
+    weights = fit_one_against_rest(rows, width, len(train.split.labels), answers, seed)
     own, of_meanings, bias = weights[: featuriser.width], weights[featuriser.width : -1], weights[-1]
     own = own if meanings is None else own + meanings @ of_meanings
     return featuriser, {"ngrams.embedding.weight": own, "ngrams.bias": bias}

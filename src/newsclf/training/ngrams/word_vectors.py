@@ -15,7 +15,9 @@ from newsclf.vectors.sources import principal_components
 DIMENSIONS = 128
 
 
-def with_meanings(featuriser: Featuriser, vocabulary: Vocabulary, encoder: Encoder) -> tuple[Featuriser, np.ndarray]:
+def with_word_vectors(
+    featuriser: Featuriser, vocabulary: Vocabulary, encoder: Encoder
+) -> tuple[Featuriser, np.ndarray]:
     """The featuriser, with every word that the encoder knows added as a rare n-gram, and [column, vector]."""
     words = dict(enumerate(vocabulary.tokens[2:], 2))
     if featuriser.settings["range"][1] > 1:
