@@ -34,7 +34,7 @@ class Result:
             if isinstance(block, str):
                 print(f"\n{block}")
                 continue
-            grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
             for column, name in enumerate(block.header):
                 grid.add_column(text.Text(name), justify=block.side(column), overflow="fold")  # type: ignore[arg-type]
             for row in block.rows:
