@@ -33,7 +33,7 @@ def evaluate(
     data: Any,
     *,
     text: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
 ) -> Evaluation:
     """Score a model on labelled data: a file or folder, a Hub dataset id, a DataFrame or a Dataset.
 

@@ -76,7 +76,7 @@ def compare(
     *,
     out: str | os.PathLike | None = None,
     text: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     test: str | os.PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,

@@ -66,7 +66,7 @@ def tune(
     method: Literal["tpe", "random"] | None = None,
     preset: str | None = None,
     text: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,
 ) -> Search:
@@ -106,7 +106,7 @@ def tune(
             if settings is None:
                 note("No untried setting is left.")
                 break
-            number, started, scores, error, held = len(done) + 1, time.perf_counter(), [], None, {}
+            number, started, scores, error, held = len(done) + 1, time.perf_counter(), [], None, dict[str, Any]()
             note(f"\nTrial {number}: " + Trial(number, applicable(settings), [], 0, None).overrides)
             try:
                 tried = variant(base, parse_overrides(applicable(settings)))

@@ -17,7 +17,7 @@ def read_experiment(
     source: Any,
     overrides: Overrides,
     text: str | Sequence[str] | None,
-    label: str | None,
+    label: str | Sequence[str] | None,
     test: str | os.PathLike | None = None,
     preset: str | None = None,
 ) -> tuple[Settings, Any]:

@@ -54,7 +54,7 @@ def train(
     out: str | os.PathLike | None = None,
     preset: str | None = None,
     text: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     test: str | os.PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
