@@ -7,6 +7,7 @@ import wrapt
 
 from newsclf import console  # noqa: F401 (sets up the logger)
 from newsclf.errors import NewsclfError
+from newsclf.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from newsclf import app, hub
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from newsclf.reports.neighbours import Embeddings, embeddings
     from newsclf.training.run import Run, train
 
-__version__ = "0.2.0"
 __all__ = [
     "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
     "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check",

@@ -16,9 +16,9 @@ import numpy as np
 import safetensors.numpy
 from tokenizers import Tokenizer
 
-import newsclf
 from newsclf.errors import NewsclfError
 from newsclf.saved.config import FORMAT, LARGEST_NUMBER, ModelConfig
+from newsclf.version import __version__
 
 CONFIG, WEIGHTS, METRICS, CARD = "config.json", "model.safetensors", "metrics.json", "README.md"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
@@ -43,7 +43,7 @@ def save_folder(
         raise NewsclfError("Training diverged: the weights grew without bound. Lower the recipe's learning rates.")
     path.mkdir(parents=True, exist_ok=True)
     checksum = _vocabulary_checksum(tokenizer.get_vocab())
-    config = replace(config, vocabulary_checksum=checksum, version=newsclf.__version__)
+    config = replace(config, vocabulary_checksum=checksum, version=__version__)
     write_json(path / CONFIG, (stock_config or {}) | config.to_json())
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     # In the file's own metadata, which transformers drops when it saves new weights.
