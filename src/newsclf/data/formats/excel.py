@@ -80,7 +80,8 @@ class Table:
                 cell if isinstance(cell, str) else _shown(cell, self.formats.get((index, column), ""))
                 for column, cell in enumerate(cells[-sheet.width :], left_edge)
             ]
-            merged |= {column: (last, row[column]) for column, last in last_rows.get(index, {}).items()}
+            if index in last_rows:
+                merged |= {column: (last, row[column]) for column, last in last_rows[index].items()}
             for column, (last, cell) in merged.items():
                 if index <= last:
                     row[column] = cell
@@ -165,6 +166,6 @@ def merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
 def _shown(cell: Any, code: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, float | int):
+    if isinstance(cell, (float, int)):
         return number_formats.shown(float(cell), code)
     return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)

@@ -9,39 +9,48 @@ BUILT_IN = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%"}
 BUILT_IN |= dict.fromkeys((37, 38), "#,##0;(#,##0)") | dict.fromkeys((39, 40), "#,##0.00;(#,##0.00)")
 TOKEN = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].|.', re.DOTALL)
 DIGITS = ("0", "#", "?")
+THOUSANDS = re.compile(r"\B(?=(\d{3})+$)")
 ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
 def shown(number: float, code: str = "") -> str:
     """Under a code for fractions, exponents, thousands or conditions, or none, the number is given in full."""
     typed = str(int(number)) if number.is_integer() else f"{number:.15g}"
-    sections = _sections(code)
-    section = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
-    if not sections or not any(token in DIGITS for token in sections[section]):
+    if not code or not (sections := _sections(code)):
         return typed
-    tokens = sections[section]
-    point = tokens.index(".") if "." in tokens else len(tokens)
-    before, after = ([at for at in part if tokens[at] in DIGITS] for part in (range(point), range(point, len(tokens))))
-    value = abs(Decimal(typed)) * 100 ** tokens.count("%")
-    whole, _, fraction = f"{ROUNDING.quantize(value, Decimal(10) ** -len(after)):f}".partition(".")
-    whole = whole.lstrip("0").zfill(sum(tokens[at] == "0" for at in before))
-    fraction = fraction.rstrip("0").ljust(sum(tokens[at] == "0" for at in after), "0")
+    index = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+    section = sections[index]
+    return "-" * (number < 0 and index == 0) + section.fill(Decimal(typed.lstrip("-"))) if section else typed
 
-    pieces = ["" if token in DIGITS else _literal(token) for token in tokens]
-    if before and "," in tokens[before[0] : before[-1]]:
-        whole = re.sub(r"\B(?=(\d{3})+$)", ",", whole)
-    for at in reversed(before[1:]):  # digits fill their places from the right, as in 000-0000
-        whole, pieces[at] = whole[:-1], whole[-1:]
-    first = before[0] if before else point
-    pieces[first] = whole + pieces[first]
-    for at, digit in zip(after, fraction, strict=False):
-        pieces[at] = digit
-    return "-" * (number < 0 and section == 0) + "".join(pieces).strip()
+
+class _Section:
+    """The part of a code for positive numbers, negative ones or zero: places for digits, among literal text."""
+
+    def __init__(self, tokens: list[str]) -> None:
+        point = tokens.index(".") if "." in tokens else len(tokens)
+        places = [at for at, token in enumerate(tokens) if token in DIGITS]
+        self.before, self.after = [at for at in places if at < point] or [point], [at for at in places if at > point]
+        self.least_before, self.least_after = tokens[:point].count("0"), tokens[point:].count("0")
+        self.scale, self.step = 100 ** tokens.count("%"), Decimal(10) ** -len(self.after)
+        self.grouped = "," in tokens[self.before[0] : self.before[-1]]
+        self.pieces = ["" if token in DIGITS else _literal(token) for token in tokens]
+
+    def fill(self, value: Decimal) -> str:
+        whole, _, fraction = f"{ROUNDING.quantize(value * self.scale, self.step):f}".partition(".")
+        whole, pieces = whole.lstrip("0").zfill(self.least_before), self.pieces.copy()
+        if self.grouped:
+            whole = THOUSANDS.sub(",", whole)
+        for at in self.before[:0:-1]:  # digits fill their places from the right, as in 000-0000
+            whole, pieces[at] = whole[:-1], whole[-1:]
+        pieces[self.before[0]] = whole + pieces[self.before[0]]
+        for at, digit in zip(self.after, fraction.rstrip("0").ljust(self.least_after, "0"), strict=False):
+            pieces[at] = digit
+        return "".join(pieces).strip()
 
 
 @lru_cache(maxsize=1000)
-def _sections(code: str) -> list[list[str]]:
-    """The tokens for positive numbers, then any for negative ones and for zero. None if the code is beyond us."""
+def _sections(code: str) -> list[_Section | None]:
+    """Empty if we cannot follow the code. A section with no digits, such as a dash for zero, is None."""
     sections: list[list[str]] = [[]]
     for token in TOKEN.findall(code):
         if token == ";":
@@ -49,7 +58,9 @@ def _sections(code: str) -> list[list[str]]:
         else:
             sections[-1].append(token)
     unquoted = "".join(token for tokens in sections for token in tokens if token[0] not in '"\\_*')
-    return [] if re.search(r"[Ee][-+]|[#?0]/|\[[<>=]|[#?0],(?![#?0])", unquoted) else sections
+    if re.search(r"[Ee][-+]|[#?0]/|\[[<>=]|[#?0],(?![#?0])", unquoted):
+        return []
+    return [_Section(tokens) if set(tokens) & set(DIGITS) else None for tokens in sections]
 
 
 def _literal(token: str) -> str:

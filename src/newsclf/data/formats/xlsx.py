@@ -85,14 +85,14 @@ class Package(zipfile.ZipFile):
             codes = {b"%d" % index: code for index, code in enumerate(used) if re.search("[0#]", code)}
         if not codes:
             return {}
-        cell = rb'[<:]c(?=[^>]*\ss="(%b)")[^>]*\sr="([A-Z]+)(\d+)"' % b"|".join(codes)
+        cell = rb'c (?<=[<:]c )(?=(?:[^>]* )?s="(%b)")(?:[^>]* )?r="([A-Z]+)(\d+)"' % b"|".join(codes)
         cells = re.finditer(cell, self.read(self.sheet_parts()[sheet]))
         return {(int(found[3]) - 1, _column(found[2])): codes[found[1]] for found in cells}
 
     def copy(self, file: IO[bytes], changed: Mapping[str, Iterable[bytes]]) -> None:
         """Write the workbook to `file`, with the `changed` parts first, in their order."""
         unchanged = ((name, [self.read(name)]) for name in self.namelist() if name not in changed)
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=2) as archive:
             for parts in (changed.items(), unchanged):
                 for name, chunks in parts:
                     try:
@@ -140,14 +140,14 @@ def with_rows(empty_sheet: bytes, rows: Iterable[Iterable[Any]]) -> Iterator[byt
 
 def first_free_column(sheet: bytes, least: int, top: int) -> int:
     """Right of any formula, since one may have no result yet, and of any merged cells from row `top` down."""
-    formulas = re.findall(rb'\sr="([A-Z]+)\d+"[^<]*<(?:\w+:)?f\b', sheet)
+    formulas = re.findall(rb' r="([A-Z]+)\d+"[^<]*<(?:\w+:)?f\b', sheet)
     merges = re.findall(rb'mergeCell ref="\w+:([A-Z]+)(\d+)"', sheet)
     taken = {*formulas, *(column for column, row in merges if int(row) > top)}
     return max([least, *(_column(name) + 1 for name in taken)])
 
 
 def with_cells(sheet: bytes, rows: Iterable[tuple[int, dict[int, Any]]], header: int | None) -> Iterator[bytes]:
-    """The sheet with values set, given as (row, {column: value}) from the top down. New headers look like the last."""
+    """The sheet with values set, given as (row, {column: value}) from the top down."""
     existing, position, at, found = ROW.finditer(sheet), 0, -1, None
     for row, values in rows:
         while at < row and (found := next(existing, None)):
@@ -157,19 +157,27 @@ def with_cells(sheet: bytes, rows: Iterable[tuple[int, dict[int, Any]]], header:
             raise NewsclfError("The workbook's rows cannot be found. Save it again in Excel, or write .csv.")
         if found is None or at != row:  # a row that is not stored has no text of its own
             continue
-        prefix, content, cells, column, end = found[1].decode(), found[3] or b"", {}, -1, 0
-        for cell in CELL.finditer(content):
-            place = PLACE.search(cell[2])
-            column, end = _column(place[1]) if place else column + 1, cell.end()
-            cells[column] = cell[0]
-        for column, value in values.items():
-            model = STYLE.search(cells.get(column if column in cells else column - 1, b"")) if row == header else None
-            cells[column] = cell_xml(row, column, value, prefix, model[0].decode() if model else "").encode()
+        inside = _with_values(found[3] or b"", row, values, found[1].decode(), styled=row == header)
         start = b"<%brow%b>" % (found[1], re.sub(rb'\sspans="[^"]*"', b"", found[2]))
-        inside = b"".join(cells[column] for column in sorted(cells)) + content[end:]
         yield b"%b%b%b</%brow>" % (sheet[position : found.start()], start, inside, found[1])
         position = found.end()
     yield sheet[position:]
+
+
+def _with_values(content: bytes, row: int, values: dict[int, Any], prefix: str, *, styled: bool) -> bytes:
+    """A row's cells, which must be in order. With `styled`, a new cell looks like the one it replaces or follows."""
+    last = PLACE.match(content, content.rfind(b"<c r=") + len(b"<c"))
+    if not styled and last and _column(last[1]) < min(values):  # the usual case, and several times as fast
+        return content + "".join([cell_xml(row, column, value, prefix) for column, value in values.items()]).encode()
+    cells, column, end = {}, -1, 0
+    for cell in CELL.finditer(content):
+        place = PLACE.search(cell[2])
+        column, end = _column(place[1]) if place else column + 1, cell.end()
+        cells[column] = cell[0]
+    for column, value in values.items():
+        style = STYLE.search(cells.get(column if column in cells else column - 1, b"")) if styled else None
+        cells[column] = cell_xml(row, column, value, prefix, style[0].decode() if style else "").encode()
+    return b"".join(cells[column] for column in sorted(cells)) + content[end:]
 
 
 def widened(xml: bytes, header: int | None, first: int, added: int) -> bytes:
