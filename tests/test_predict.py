@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -46,7 +47,25 @@ def test_no_texts_and_missing_ones(model):
     classifier = newsclf.load(model)
     empty = newsclf.predict(classifier, [])
     assert (empty.records(), empty.to_arrow().num_rows, repr(empty)) == ([], 0, "Predictions(0 texts: )")
+    assert [each.shape for each in classifier.raw_scores([])] == [(0, 3), (0,)]
     assert classifier.predict([pd.NA, TEXTS[2]]) == classifier.predict(["", TEXTS[2]])
+
+
+def test_memory_does_not_grow_with_rows_times_classes(tmp_path, monkeypatch):
+    rows = [(f"w{label} and v{label} {ending}", f"class {label}") for label in range(200) for ending in "abcd"]
+    run = newsclf.train(write_csv(tmp_path / "a.csv", rows), {"model.kind": "naive_bayes"}, out=tmp_path / "model")
+    classifier, texts = run.load(), ["w7 v7"] * 20_000
+    data = write_csv(tmp_path / "b.csv", zip(texts), ["text"])
+    monkeypatch.setattr(batching, "BLOCK_SCORES", 20_000)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    newsclf.predict(classifier, input=tmp_path / "a.csv")  # imports
+    tracemalloc.start()
+    try:
+        assert classifier.predict(texts) == ["class 7"] * 20_000
+        assert newsclf.predict(classifier, input=data).counts()["class 7"] == 20_000
+        assert tracemalloc.get_traced_memory()[1] < 20_000 * 200 * 4 * 0.6  # of all the probabilities
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_notebook_shows_texts_as_text(model):

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,17 +63,22 @@ class Classifier:
 
     def predict_proba(self, texts: Texts | Ragged) -> np.ndarray:
         """[text, label] probabilities, with columns ordered as `labels`."""
-        blocks = map_blocks(lambda block: self._probabilities(*self._score(block)), texts)
+        blocks = map_blocks(lambda block: self._probabilities(*self._score(block)), texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros((0, len(self.labels)), "f"), *blocks])
 
     def raw_scores(self, texts: Texts | Ragged) -> tuple[np.ndarray, np.ndarray]:
         """Scores before calibration, and how far each text may move from the class priors."""
-        scores, evidence = zip(*map_blocks(self._score, texts), strict=True)
+        blocks = map_blocks(self._score, texts, len(self.labels))
+        scores, evidence = zip(*blocks or [(np.zeros((0, len(self.labels)), "f"), np.zeros(0, "f"))], strict=True)
         return np.concatenate(scores), np.concatenate(evidence)
 
     def predict(self, texts: Texts, *, threshold: float | None = None) -> list[Any]:
         """Each text's label, or None if it is less likely than `threshold`. A multi-label model gives lists."""
-        probabilities = self.predict_proba(texts)
+        blocks = map_blocks(lambda block: self._predict_block(block, threshold), texts, len(self.labels))
+        return blocks[0] if len(blocks) == 1 else list(chain.from_iterable(blocks))
+
+    def _predict_block(self, texts: Ragged, threshold: float | None) -> list[Any]:
+        probabilities = self._probabilities(*self._score(texts))
         if self.multi_label:
             order, shown = self.ranking(probabilities, threshold=threshold)
             return [self._names[labels[keep]].tolist() for labels, keep in zip(order, shown, strict=True)]

@@ -30,7 +30,7 @@ Writer = Callable[[IO[bytes], pa.Schema, Batches], None]
 
 # What a spreadsheet would run. "-5", "+44 20" and "@name" call nothing, and stay as they are.
 FORMULA = r"^([\t\r ]*(?:=|[-+@][^a-zA-Z]*[\w.]+ ?\|.*!|[-+@][^a-zA-Z]*[a-zA-Z][\w.]*\())"
-FORMULA_STARTS = string_array("\t\r =-+@").view(pa.binary())
+STARTS_FORMULA = np.isin(np.arange(256), list(b"\t\r =-+@"))  # for each byte
 
 
 def choose_writer(path: Path) -> Writer:
@@ -127,12 +127,15 @@ def _prepend(file: IO[bytes], head: bytes) -> None:
 
 def _defused(cells: pa.Array) -> tuple[pa.Array, int]:
     """The cells with ' before any formula, and how many those are. The pattern is slow, so it meets only suspects."""
-    suspect = pc.is_in(pc.binary_slice(cells.view(pa.binary()), 0, 1), FORMULA_STARTS)
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets or b"\0" * 4, np.int32, len(cells), 4 * cells.offset)
+    first_bytes = np.frombuffer(data or b"\0", np.uint8).take(starts, mode="clip")
+    bits = pa.py_buffer(np.packbits(STARTS_FORMULA[first_bytes], bitorder="little"))
+    suspect = pa.Array.from_buffers(pa.bool_(), len(cells), [None, bits])
     suspects = cells.filter(suspect)
-    found = pc.match_substring_regex(suspects, FORMULA).true_count
-    return pc.replace_with_mask(
-        cells, suspect, pc.replace_substring_regex(suspects, FORMULA, r"'\1")
-    ) if found else cells, found
+    if found := pc.match_substring_regex(suspects, FORMULA).true_count:
+        cells = pc.replace_with_mask(cells, suspect, pc.replace_substring_regex(suspects, FORMULA, r"'\1"))
+    return cells, found
 
 
 def _delimited(batch: pa.RecordBatch, separator: str) -> pa.Buffer:
