@@ -89,7 +89,12 @@ def test_train_a_model_that_only_this_visitor_sees(page, server, tmp_path):
     # Named like a recipe, with columns that a command line or YAML would misread.
     upload(page, "Train", write_csv(tmp_path / "mine.yaml", rows, ("--out=x", "[no]", "batch")))
     expect(page.locator("#train-status")).to_contain_text("Choose the text and label columns")
+    choose(page, "First row", "Is data")
+    expect(page.locator("#train-status")).to_contain_text("column_3")
+    choose(page, "First row", "Names the columns")
+    expect(page.locator("#train-status")).not_to_contain_text("column_3")
     choose(page, "Label column", "[no]")
+    page.keyboard.press("Escape")
     choose(page, "Preset or model kind", "naive_bayes")
     page.get_by_role("button", name="Start training").click()
     expect(page.locator("#train-status")).to_contain_text("3 classes")

@@ -16,9 +16,10 @@ import yaml
 
 from newsclf.app.models import Models, shown_name
 from newsclf.app.shared import PRIVATE, ModelPicker, html
-from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
+from newsclf.app.uploads import FORMATS, training_sample, uploaded_file, without_folder
 from newsclf.app.views import preview, render
 from newsclf.data.guessing.columns import find_label_column, find_text_columns
+from newsclf.data.schema import as_names
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
 from newsclf.outputs import new_path
@@ -28,6 +29,7 @@ from newsclf.training.workspace import Workspace
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
+HEADERS = {"Work it out": None, "Names the columns": True, "Is data": False}  # the values of `data.header`
 COMMAND = "import sys, newsclf.cli.main as cli; cli.main(errors=sys.stdout)"  # an error then comes apart from the notes
 
 
@@ -40,7 +42,8 @@ def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
         with gr.Column(scale=2, min_width=300):
             upload = gr.File(label=FORMATS, height=170, elem_id="train-upload")
             text = gr.Dropdown([], multiselect=True, label="Text columns", info="Several are joined.")
-            label = gr.Dropdown([], label="Label column")
+            label = gr.Dropdown([], multiselect=True, label="Label column", info="Or several, each of 0 and 1.")
+            header = gr.Dropdown(list(HEADERS), label="First row", filterable=False)
             method = gr.Dropdown(methods, value=DEFAULT_PRESET, label="Preset or model kind")
             with gr.Row():
                 start = gr.Button("Start training", variant="primary", scale=2)
@@ -52,14 +55,17 @@ def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
     def shown(content: str, *, running: bool = False, trained: bool = False) -> dict[Any, Any]:
         return {status: content, stop: gr.update(interactive=running), attempt: gr.update(visible=trained)}
 
-    async def train(path: str | None, columns: list[str], target: str | None, how: str, own: Models) -> AsyncIterator:
+    async def train(
+        path: str | None, columns: list[str], labels: list[str], first_row: str, how: str, own: Models
+    ) -> AsyncIterator:
         try:
             source = uploaded_file(path)
-            if not columns or target is None or target in columns:
+            if not columns or not labels or set(labels) & set(columns):
                 raise NewsclfError("Choose the text columns, and a different column for the label.")
             out = new_path(source, "model")
+            data = {"source": str(source), "text": columns, "label": labels, "header": HEADERS[first_row]}
             started, lines = time.monotonic(), list[str]()
-            async with aclosing(_run(source, columns, target, how, out)) as log:
+            async with aclosing(_run(data, how, out)) as log:
                 async for new in log:
                     lines = [*lines, *(without_folder(line, path) for line in new)][-LOG_LINES:]
                     title = f"Training, {time.monotonic() - started:.0f} s so far. Keep this page open."
@@ -76,39 +82,38 @@ def build(picker: ModelPicker, tabs: gr.Tabs) -> None:
             picker.choice: gr.update(choices=[*own, *picker.served], value=name, visible=True),
         }
 
-    upload.change(_offer_columns, upload, [text, label, status], **PRIVATE)
-    inputs, outputs = [upload, text, label, method, picker.own], [status, stop, attempt, picker.own, picker.choice]
+    gr.on([upload.change, header.change], _offer_columns, [upload, header], [text, label, status], **PRIVATE)
+    inputs, outputs = (
+        [upload, text, label, header, method, picker.own],
+        [status, stop, attempt, picker.own, picker.choice],
+    )
     running = start.click(train, inputs, outputs, concurrency_limit=1, **PRIVATE)
     stop.click(lambda: shown(render("hint", "Stopped.")), outputs=[status, stop, attempt], cancels=running, **PRIVATE)
     attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=tabs, **PRIVATE)
 
 
-def _offer_columns(path: str | None) -> tuple[Any, Any, str]:
-    names, text, label = [], [], None
+def _offer_columns(path: str | None, first_row: str) -> tuple[Any, Any, str]:
+    names, text, labels = [], [], []
     try:
-        batch = first_batch(path)
+        batch = training_sample(path, HEADERS[first_row])
     except NewsclfError as error:
         message = render("problem", without_folder(error, path)) if path else render("hint", WELCOME)
     else:
         names = batch.schema.names
         with suppress(NewsclfError):  # where the data does not settle a column, the visitor does
-            label = find_label_column(batch)
+            labels = as_names(find_label_column(batch))
         with suppress(NewsclfError):
-            text = find_text_columns(batch, label=label)
-        message = (
-            preview(batch)
-            if text and label
-            else render("problem", "Choose the text and label columns.") + preview(batch)
-        )
-    return gr.update(choices=names, value=text), gr.update(choices=names, value=label), message
+            text = find_text_columns(batch, label=labels)
+        message = ("" if text and labels else render("problem", "Choose the text and label columns.")) + preview(batch)
+    return gr.update(choices=names, value=text), gr.update(choices=names, value=labels), message
 
 
-async def _run(source: Path, text: list[str], label: str, method: str, out: Path) -> AsyncGenerator[list[str], None]:
+async def _run(data: dict[str, Any], method: str, out: Path) -> AsyncGenerator[list[str], None]:
     """The command's new lines, at least once a second. Closing this generator ends the command."""
     with tempfile.TemporaryDirectory(prefix="newsclf-") as scratch:
         # As `data.source` the upload is only ever data. As the command's SOURCE, a .yaml one would be a recipe.
         recipe, log, result = (Path(scratch, name) for name in ("recipe.yaml", "log", "result"))
-        recipe.write_text(yaml.safe_dump({"data": {"source": str(source), "text": text, "label": label}}), "utf-8")
+        recipe.write_text(yaml.safe_dump({"data": data}), "utf-8")
         choice = f"--preset={method}" if method in PRESETS else f"model.kind={method}"
         with log.open("wb") as sink, result.open("wb") as output, log.open(encoding="utf-8", errors="replace") as notes:
             process = await asyncio.create_subprocess_exec(

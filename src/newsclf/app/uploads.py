@@ -6,7 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from newsclf.data.reading import read_batches
+from newsclf.data.guessing.exports import read_export
+from newsclf.data.reading import open_source, read_batches
 from newsclf.data.schema import NO_HINTS, Hints
 from newsclf.errors import NewsclfError
 
@@ -30,6 +31,15 @@ def first_batch(upload: str | None, hints: Hints = NO_HINTS) -> pa.RecordBatch:
     if not len(batch):
         raise NewsclfError(f"{upload} has no rows.")
     return batch
+
+
+def training_sample(upload: str | None, header: bool | None) -> pa.RecordBatch:
+    """The first rows of the train split, with the columns that training will find there."""
+    splits = open_source(uploaded_file(upload), hints=Hints(header=header, labelled=True)).splits
+    batch = next(filter(len, splits.get("train", ())), None)
+    if batch is None:
+        raise NewsclfError(f"{upload} has no rows to train on.")
+    return read_export(pa.table(batch)).combine_chunks().to_batches()[0]
 
 
 def without_folder(message: object, upload: str | None) -> str:

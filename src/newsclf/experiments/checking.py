@@ -40,7 +40,7 @@ def check(
     data: Any,
     *,
     text: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     test: str | os.PathLike | None = None,
 ) -> Findings:
     """Look over a data file or folder, a Hub dataset id, a DataFrame or a Dataset. Nothing is written."""

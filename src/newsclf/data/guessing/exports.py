@@ -29,7 +29,7 @@ def read_export(table: pa.Table, classes: Collection[str] = ()) -> pa.Table:
             return _label_studio(with_texts(table), key)
     if {"id", "annotation_id", "annotator", "lead_time"} <= names:
         return _label_studio_rows(table)
-    if "answer" in names and is_text(table["answer"].type):
+    if "answer" in names and names & {"label", "accept", "_task_hash"} and is_text(table["answer"].type):
         answers = set(pc.unique(table["answer"])[:10].to_pylist()) - {None, ""}
         if answers and answers <= PRODIGY_ANSWERS:
             return _prodigy(table, classes)
@@ -48,7 +48,7 @@ def with_texts(rows: Any) -> Any:
     if {"raw", "cats"} <= _item_keys(rows, "paragraphs"):
         paragraphs = type(rows).from_struct_array(pc.list_flatten(rows["paragraphs"]))
         return paragraphs.rename_columns({"raw": "text"}).replace_schema_metadata({PARTIAL_KEY: "spaCy's documents"})
-    if "data" in names and pa.types.is_struct(rows["data"].type):
+    if "data" in names and "text" not in names and pa.types.is_struct(rows["data"].type):
         for field, column in zip(rows["data"].type, rows["data"].flatten(), strict=True):
             rows = rows if field.name in names else rows.append_column(field.name, column)
     return rows
@@ -103,11 +103,11 @@ def _prodigy(table: pa.Table, classes: Collection[str]) -> pa.Table:
             accepted = task["answer"] == "accept"
             if has_options and task["accept"] is not None:
                 own += [tuple(map(str, task["accept"]))] if accepted and (task["accept"] or none_may_apply) else []
-            elif not asked:
+            elif not asked and not has_options:
                 own.append((task["answer"],))
             elif one_label:
                 own.append(against_the_rest(min(asked), accepted))
-            elif task["label"] not in (None, ""):
+            elif task.get("label") not in (None, ""):
                 margins[str(task["label"])] += 1 if accepted else -1
         own += [tuple(+margins)] if +margins else []
     return _with_answers(table, "accept" if has_options else "label", _settle(votes, len(table)))

@@ -11,9 +11,9 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import string_batch
-from newsclf.data.guessing.names import TEXT_NAMES, count_known, label_key, last_word, positional_name
+from newsclf.data.guessing.names import TEXT_NAMES, count_known, label_key, last_word, name_key, positional_name
 from newsclf.data.schema import PARTIAL_KEY, Hints
-from newsclf.messages import counted
+from newsclf.messages import counted, listing
 
 Row = list[str]
 
@@ -41,6 +41,7 @@ NAME_ENDINGS = (
 class Layout:
     header: Row | None
     start: int  # the index of the first row of data
+    guessed: bool = False  # the header has no usual column name
 
     def names(self, width: int) -> list[str]:
         limits.check_columns(width)
@@ -60,6 +61,8 @@ class Layout:
     def announce(self) -> None:
         if self.title_rows:
             note(f"Skipped {counted(self.title_rows, 'row')} above the table.")
+        if self.guessed:
+            note(f"Taking {listing(self.header or (), 4)} as the header (see data.header).")
         if self.header is None:
             note("Found no header row, so the columns are called column_1, column_2 and so on (see data.header).")
 
@@ -91,7 +94,7 @@ def find_layout(rows: Sequence[Row], hints: Hints) -> Layout:
     first_full = next(index for index, count in enumerate(counts) if count >= usual)
     for index in (first_wide, first_full) if hints.header is not False else ():
         if index < MAX_TITLE_ROWS and _is_header(rows[index], rows[index + 1 :], hints):
-            return Layout(rows[index], index + 1)
+            return Layout(rows[index], index + 1, guessed=hints.header is None)
     if hints.header:
         return Layout(rows[first_wide], first_wide + 1)
     # With no header to stand above, a row as wide as the others is data with empty cells rather than a title.
@@ -137,7 +140,9 @@ def _is_header(first: Row, below: Sequence[Row], hints: Hints) -> bool:
     votes = sum(_vote(cell, column) for cell, column in columns)
     # A name over texts could be a short text, so the other cells must not be texts themselves.
     all_names = all(NAME.fullmatch(cell) or _is_question(cell, column) for cell, column in columns)
-    return votes > 0 or (votes == 0 and all_names and any(_names_texts(*each) for each in columns))
+    return votes > 0 or (
+        votes == 0 and all_names and any(_names_texts(*each, alone=len(columns) == 1) for each in columns)
+    )
 
 
 def _vote(cell: str, column: list[str]) -> int:
@@ -151,7 +156,9 @@ def _vote(cell: str, column: list[str]) -> int:
         return 1 if 2 * sum(map(str.isdigit, cell)) < len(cell) else -1
     # The share of values seen once estimates the chance that a row of data brings a new one (Good and Turing).
     seen_once = sum(1 for count in Counter(column).values() if count == 1)
-    return int(len(column) >= 4 and seen_once <= 0.02 * len(column))
+    lower_case = sum(1 for each in column if each.islower() and " " not in each)
+    other_case = cell[0].isupper() and "_" not in cell and lower_case >= 0.95 * len(column)
+    return int((len(column) >= 4 and seen_once <= 0.05 * len(column)) or (len(column) >= 10 and other_case))
 
 
 def _is_question(cell: str, column: list[str]) -> bool:
@@ -161,11 +168,17 @@ def _is_question(cell: str, column: list[str]) -> bool:
     return numbered or (asks and len(column) >= 20)
 
 
-def _names_texts(cell: str, column: list[str]) -> bool:
-    if _is_question(cell, column):
+def _names_texts(cell: str, column: list[str], *, alone: bool) -> bool:
+    """Whether a short cell is a name by its form. With no other column to go by, it takes more to say so."""
+    if _is_question(cell, column) or (
+        re.fullmatch(r"[a-z_]\w*", cell, re.ASCII) and all(" " in each for each in column)
+    ):
         return True
-    if last_word(cell).removesuffix("s") in NAME_ENDINGS or last_word(cell) in NAME_ENDINGS:
+    if re.fullmatch(rf"(\S+ )?({'|'.join(NAME_ENDINGS)})s?", name_key(cell)):
         return not any(last_word(each) == last_word(cell) for each in column if NAME.fullmatch(each))
+    if len(cell) >= median(map(len, column)) / 2:
+        return False
     shorter = sum(1 for each in column if len(each) <= len(cell))
-    is_identifier = re.fullmatch(r"[a-z_]\w*", cell, re.ASCII) is not None and all(" " in each for each in column)
-    return is_identifier or (shorter <= 0.02 * len(column) and len(cell) < median(map(len, column)) / 2)
+    if alone:
+        return " " not in cell and len(column) >= 20 and shorter <= 0.01 * len(column)
+    return shorter <= 0.02 * len(column)

@@ -107,7 +107,7 @@ def _parse_texts(
     objects = [_object(value) for value in values]
     if any(objects):
         return _parse_objects(values, objects, name, multi_label)
-    values = [value if value in classes else value.replace("__label__", "") for value in values]
+    values = [value if value in classes else _without_prefixes(value) for value in values]
     pairs = [(value, _bracketed(value)) for value in values]
     # "[urgent]" alone is a label with brackets.
     if any(items is not None and (multi_label or items != (value[1:-1],)) for value, items in pairs):
@@ -120,6 +120,11 @@ def _parse_texts(
                 note(f"Reading {name!r} as lists of labels separated by {separator!r}.")
             return [each or None for each in parts], True
     return [(value,) if value else None for value in values], False
+
+
+def _without_prefixes(value: str) -> str:
+    """fastText's `__label__a __label__b` in a table's cell, as `a|b`."""
+    return re.sub(r"[\s,;]*__label__", "|", value)[1:] if value.startswith("__label__") else value
 
 
 def _object(value: str) -> dict[str, Any] | None:
