@@ -169,7 +169,7 @@ FILES = {
         jsonl(
             [
                 *PRODIGY[:4],
-                PRODIGY[4] | {"answer": "reject"},
+                PRODIGY[4] | {"answer": "Reject "},
                 PRODIGY[5] | {"answer": "ignore"},
                 PRODIGY[0] | {"label": "money", "answer": "reject"},
             ]

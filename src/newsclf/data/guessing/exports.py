@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from newsclf.console import note
 from newsclf.data.cells import as_text, is_list, is_text
+from newsclf.data.guessing.names import label_key
 from newsclf.data.guessing.shapes import Cell, against_the_rest
 from newsclf.data.schema import ANSWERS_KEY, PARTIAL_KEY
 from newsclf.messages import counted
@@ -30,8 +31,8 @@ def read_export(table: pa.Table, classes: Collection[str] = ()) -> pa.Table:
     if {"id", "annotation_id", "annotator", "lead_time"} <= names:
         return _label_studio_rows(table)
     if "answer" in names and names & {"label", "accept", "_task_hash"} and is_text(table["answer"].type):
-        answers = set(pc.unique(table["answer"])[:10].to_pylist()) - {None, ""}
-        if answers and answers <= PRODIGY_ANSWERS:
+        answers = {label_key(answer) for answer in pc.unique(table["answer"])[:20].to_pylist() if answer}
+        if 2 * len(answers & PRODIGY_ANSWERS) > len(answers):
             return _prodigy(table, classes)
     if {"label", "user"} <= _item_keys(table, "annotations"):
         return _early_doccano(table)
@@ -81,7 +82,7 @@ def _label_studio_rows(table: pa.Table) -> pa.Table:
     tasks = _rows_by(table, "id")
     for index, name in enumerate(table.column_names if len(tasks) < len(table) else ()):
         cells = as_text(table[name].combine_chunks()).to_pylist()
-        votes = {rows[0]: [(cells[row],) for row in rows if cells[row]] for rows in tasks}
+        votes: dict[int, list[Cell]] = {rows[0]: [(cells[row],) for row in rows if cells[row]] for rows in tasks}
         agreed = pa.array([cell and cell[0] for cell in _settle(votes, len(table))], pa.string())
         table = table.set_column(index, name, table[name].take(pc.index_in(agreed, pa.array(cells))))
     return table
@@ -99,12 +100,15 @@ def _prodigy(table: pa.Table, classes: Collection[str]) -> pa.Table:
     votes: dict[int, list[Cell]] = {}
     for rows in _rows_by(table, "_input_hash" if "_input_hash" in table.column_names else "text"):
         own, margins = votes.setdefault(rows[0], []), Counter[str]()
-        for task in (tasks[row] for row in rows if tasks[row]["answer"] in ("accept", "reject")):
-            accepted = task["answer"] == "accept"
+        for task in (tasks[row] for row in rows):
+            answer = label_key(task["answer"] or "")
+            if answer not in ("accept", "reject"):
+                continue
+            accepted = answer == "accept"
             if has_options and task["accept"] is not None:
                 own += [tuple(map(str, task["accept"]))] if accepted and (task["accept"] or none_may_apply) else []
             elif not asked and not has_options:
-                own.append((task["answer"],))
+                own.append((answer,))
             elif one_label:
                 own.append(against_the_rest(min(asked), accepted))
             elif task.get("label") not in (None, ""):

@@ -176,7 +176,7 @@ def _names_texts(cell: str, column: list[str], *, alone: bool) -> bool:
         return True
     if re.fullmatch(rf"(\S+ )?({'|'.join(NAME_ENDINGS)})s?", name_key(cell)):
         return not any(last_word(each) == last_word(cell) for each in column if NAME.fullmatch(each))
-    if len(cell) >= median(map(len, column)) / 2:
+    if len(cell) >= median(map(len, column)) / (4 if alone else 2):
         return False
     shorter = sum(1 for each in column if len(each) <= len(cell))
     if alone:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def parse_flag_columns(table: pa.Table, names: Sequence[str]) -> Parsed:
         answered |= np.array([value in FLAGS for value in values])[rows]
     packed = np.packbits(ticked, axis=1)
     _, first_rows, codes = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-    cells: list[Cell] = [tuple(names[index] for index in np.flatnonzero(ticked[row])) for row in first_rows]
+    cells: list[Cell] = [tuple(compress(names, ticked[row])) for row in first_rows]
     return np.where(answered, codes, len(cells)), [*cells, None], True
 
 
