@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from newsclf.evaluation.outcomes import accuracy_interval, gap_interval
 from toy import EXAMPLES, cli, quick_overrides, toy_rows, write_csv
 
 import newsclf
 from newsclf import NewsclfError
+from newsclf.evaluation.intervals import gap_interval, wilson_interval
 from newsclf.experiments.comparison import compare
 from newsclf.training import building
 
@@ -43,7 +43,7 @@ def compared(toy_csv, tmp_path_factory):
 def test_models_are_ranked_on_validation_and_a_failure_loses_nothing(compared):
     done, out = compared
     *finished, broken = table(out)
-    assert done.returncode == 0 and "failed" in done.stdout and "share no n-gram" in broken["error"]
+    assert done.returncode == 0 and "failed" in done.stdout and "No n-gram" in broken["error"]
     scores = [float(row["validation_accuracy"]) for row in finished]
     assert len(scores) == 3 and scores == sorted(scores, reverse=True)
     for row in finished:
@@ -70,8 +70,8 @@ def test_names_stay_text(compared):
 
 def test_noise_is_judged_on_the_paired_rows():
     best, worse = np.arange(1000) < 900, np.arange(1000) < 885
-    assert accuracy_interval(best) == pytest.approx((0.8798, 0.9171), abs=1e-4)
-    assert accuracy_interval(worse)[1] > accuracy_interval(best)[0]
+    assert wilson_interval(0.9, 1000) == pytest.approx((0.8798, 0.9171), abs=1e-4)
+    assert wilson_interval(0.885, 1000)[1] > wilson_interval(0.9, 1000)[0]
     assert gap_interval(worse, best)[1] < 0  # the intervals overlap, yet it never wins a row
     assert gap_interval(worse[::-1], best)[1] > 0  # the same score, from other rows
 
@@ -79,11 +79,11 @@ def test_noise_is_judged_on_the_paired_rows():
 def test_a_stopped_comparison_resumes_unless_something_changed(toy_csv, tmp_path):
     build, out, built = building.build_model, tmp_path / "out", []
 
-    def stop_at_the_second(recipe, *arguments):
+    def stop_at_the_second(recipe, *arguments, **options):
         built.append(recipe.model.kind)
         if len(built) == 2:
             raise KeyboardInterrupt
-        return build(recipe, *arguments)
+        return build(recipe, *arguments, **options)
 
     with patch.object(building, "build_model", stop_at_the_second):
         with pytest.raises(KeyboardInterrupt):

@@ -43,6 +43,7 @@ def test_folds_and_a_time_budget_and_the_test_file_is_never_opened(toy_csv, tmp_
     found = tune(toy_csv, BAYES | changes, out=tmp_path / "out")
     [trial] = found.trials
     assert len(trial.scores) == 3 and trial.score > 0.9
+    assert trial.held_out == {"rows": 240, "folds": 3}  # each row is scored once
     assert found.recipe.data.test == changes["data.test"]
 
 

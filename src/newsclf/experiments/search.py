@@ -94,6 +94,8 @@ def tune(
         corpus = read_corpus(untested, None if is_named(source) else source)
         corpus.splits.pop("test", None)
         parts = [PreparedCorpus(part) for part in (corpus.folds(spec.folds, recipe.seed) if spec.folds else [corpus])]
+        # Every trial is scored on the same rows, and a fold is not cross-validated again.
+        validation_rows = 1 if spec.folds else max(1, recipe.model.validation_rows)
         metric = spec.metric or ("micro_f1" if corpus.schema.multi_label else "accuracy")
         choices = [{key: choice} for key in map(".".join, PATH_KEYS) for choice in space.get(key, ())]
         recipes = [recipe, *(variant(base, parse_overrides(choice)) for choice in choices)]  # for the files they name
@@ -110,7 +112,7 @@ def tune(
             note(f"\nTrial {number}: " + Trial(number, applicable(settings), [], 0, None).overrides)
             try:
                 tried = variant(base, parse_overrides(applicable(settings)))
-                found = [_score(tried, part, results.checkpoints) for part in parts]
+                found = [_score(tried, part, results.checkpoints, validation_rows) for part in parts]
                 scores, rows = [each[metric] for each in found], sum(each["rows"] for each in found)
                 held = {"rows": rows, "folds": spec.folds} if spec.folds else held_out(found[0])
             except (HubUnavailable, OSError):
@@ -147,13 +149,15 @@ def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:
     return in_time and (spec.trials is None or len(trials) < spec.trials)
 
 
-def _score(recipe: Recipe, prepared: "PreparedCorpus", scratch: Path) -> dict[str, Any]:
+def _score(recipe: Recipe, prepared: "PreparedCorpus", scratch: Path, validation_rows: int) -> dict[str, Any]:
     """The validation metrics of a model that is not kept."""
     from newsclf.training.building import build_model
 
     shutil.rmtree(scratch, ignore_errors=True)  # another fold's checkpoints must not be resumed
     unrefitted = recipe.model_copy(update={"training": recipe.training.model_copy(update={"refit": False})})
-    built = build_model(unrefitted, prepared, scratch / "model", scratch / "checkpoints", test=False)
+    built = build_model(
+        unrefitted, prepared, scratch / "model", scratch / "checkpoints", test=False, validation_rows=validation_rows
+    )
     return built.classifier.metrics["validation"]
 
 
