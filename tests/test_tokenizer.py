@@ -1,6 +1,11 @@
 """Cleaning, vocabulary training, and the compiled scanner's agreement with `tokenizers`."""
 
 import functools
+import random
+import unicodedata
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -12,10 +17,26 @@ from transformers import AutoTokenizer
 
 from newsclf import NewsclfError
 from newsclf.recipe.sections import TokenizerSpec
+from newsclf.text.cleaning import split_words
 from newsclf.text.ragged import pack_strings
+from newsclf.text.scanner import Scanner
 from newsclf.text.vocabulary import train_vocabulary
 from newsclf.text.word_counts import count_words
 
+FRAGMENTS = [
+    *" \t\n\\<>&;#=/'\".a1\x00\x0b\x85\xa0\u0301\u0338\u200d\ufe0fİßΣ①ﬁ北😀",
+    *["&lt;", "&gt;", "<b", "</b", "<br />", "<a href=", "a href=", "#39;", "quot", "amp;", "&amp", "nbsp;", "&#x27"],
+    *["lt;", "hellip;", "é", "[PAD]", "[UNK]", "##s", "Cricket", "bank", "the", "goals", "x" * 60, "2004"],
+    *["Привет", "мир", "я" * 60, "ภาษา", "ไทย" * 6, "の", "ｶ", "ﾞ", "…", "´", "½", "\xad", "𝐀", "Über", "<ſub>", "ﷺ"],
+]
+# Letters with the marks that compose with them, reorder, or do neither, in many scripts.
+COMBINING = [
+    *"eEJjo<=> ;ếẹ\u0300\u0301\u0302\u030c\u0323\u0331\u0338\u0344\u0345\u200d\x00\ufe0f\u20e3",
+    *"αΙᾳйи\u0306ש\u05b8\u05bc\u05c1اب\u064e\u0651\u0653\u0654नक\u093c\u094d\u093f\u0958க\u0bc6\u0bbe\u0bd7",
+    *"\u0cc6\u0cc2\u0cd5\u0dd9\u0dcf\u0dcaกำ\u0e31\u0e38\u0e48๑ក\u17d2\u17b6\u1025\u102e\u1037\u103a\u0f71\u0f73",
+    *"하한\u1112\u1161\u11abㅋㅠㄳか\u3099ｶﾞー北\u302e\u1b44ሰ\u135f😀\U0001fa77\U000e0067\U00016ff0\U00020000\u0378",
+    *["<b>", "<x>", "&amp;", "quot;", "<a href=x y>", "ไทย" * 9, "y" * 55],
+]
 TEXTS = [
     *(text for text, _ in toy_rows()),
     *[
@@ -23,6 +44,8 @@ TEXTS = [
         "Привет мир примир の하 한 jumps quickly, twenty running dogs 2004",
     ]
     * 2,
+    # Each character has its own piece, so that a wrong one does not hide in the unknown token.
+    *(f"{part} a{part} ก{part}" for part in sorted({*"".join(COMBINING), *"éèêǰệộóòọ≮≠≯ᾴΐآأऩொௌೊೋේෝဦがガ학"})),
 ]
 SPECS = [
     {},
@@ -31,39 +54,19 @@ SPECS = [
     {"strip_html": False, "fold_accents": True},
     {"kind": "word", "drop_punctuation": True, "drop_numbers": True},
     {"kind": "word", "stop_words": True, "stem": True, "max_length": 9},
+    {"kind": "word"},
     {"kind": "char"},
 ]
-FRAGMENTS = [
-    *" \t\n\\<>&;#=/'\".a1\x00\x0b\x85\xa0\u0301\u0338\u200d\ufe0fİßΣ①ﬁ北😀",
-    *["&lt;", "&gt;", "<b", "</b", "<br />", "<a href=", "a href=", "#39;", "quot", "amp;", "&amp", "nbsp;", "&#x27"],
-    *["lt;", "hellip;", "é", "[PAD]", "[UNK]", "##s", "Cricket", "bank", "the", "goals", "x" * 60, "2004"],
-    *[
-        "Привет",
-        "мир",
-        "я" * 60,
-        "ภาษา",
-        "ไทย" * 6,
-        "の",
-        "ｶ",
-        "ﾞ",
-        "하",
-        "\u11ab",
-        "ㅏ",
-        "…",
-        "´",
-        "½",
-        "\xad",
-        "𝐀",
-        "Über",
-    ],
-]
 strings = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25).map("".join)
+clusters = st.lists(st.sampled_from(COMBINING), max_size=20).map("".join)
 
 
-@functools.cache
-def vocabulary(**settings):
+def vocabulary_of(texts, **settings):
     spec = TokenizerSpec(**settings)
-    return train_vocabulary(count_words(pack_strings(TEXTS), np.arange(len(TEXTS)), spec), spec, keep_rare_text=True)
+    return train_vocabulary(count_words(pack_strings(texts), np.arange(len(texts)), spec), spec, keep_rare_text=True)
+
+
+vocabulary = functools.cache(functools.partial(vocabulary_of, TEXTS))
 
 
 def tokens(text, **settings):
@@ -71,23 +74,69 @@ def tokens(text, **settings):
     return [trained.tokens[index] for index in trained.scanner(pack_strings([text])).values]
 
 
-@pytest.mark.parametrize("spec", SPECS, ids=str)
-@settings(max_examples=200)
-@given(texts=st.lists(strings | st.text(), min_size=1, max_size=6))
-@example(texts=["bank<b>\u0338 goal", "&amp;quot; &lt;a href=x <b> &gt;", "x" * 101, "", "a<b and c>d"])
-def test_the_scanner_gives_the_ids_of_tokenizers(spec, texts):
-    trained = vocabulary(**spec)
+def assert_same_ids(trained, texts):
     encoded = [encoding.ids[: trained.scanner.max_length] for encoding in trained.tokenizer.encode_batch(texts)]
     expected = [[mapped for mapped in trained.token_map[ids].tolist() if mapped] for ids in encoded]
-    assert [row.tolist() for row in trained.scanner(pack_strings(texts))] == expected
+    for text, row, ids in zip(texts, trained.scanner(pack_strings(texts)), expected, strict=True):
+        assert row.tolist() == ids, ascii(text)
+
+
+def random_texts(count, seed=0):
+    draw = random.Random(seed)
+    groups = (draw.sample(COMBINING + FRAGMENTS * draw.randrange(2), 8) for _ in range(count))
+    return ["".join(draw.choices(group, k=draw.randrange(40))) for group in groups]
+
+
+@pytest.mark.parametrize("spec", SPECS, ids=str)
+@settings(max_examples=150)
+@given(texts=st.lists(strings | clusters | st.text(), min_size=1, max_size=6))
+@example(texts=["bank<b>\u0338 goal", "&amp;quot; &lt;a href=x <b> &gt;", "x" * 101, "", "a<b and c>d"])
+def test_the_scanner_gives_the_ids_of_tokenizers(spec, texts):
+    assert_same_ids(vocabulary(**spec), texts)
 
 
 @pytest.mark.parametrize("spec", [SPECS[0], SPECS[3], SPECS[4]], ids=str)
 def test_characters_from_all_over_unicode_get_the_ids_of_tokenizers(spec):
-    codes = [*range(0x500), *range(0x500, 0xD800, 11), *range(0xE000, 0x21000, 17)]
-    trained, texts = vocabulary(**spec), [f"bank{c}goal {c}{c} 하{c}e" for c in map(chr, codes)]
-    expected = [encoding.ids for encoding in trained.tokenizer.encode_batch(texts)]
-    assert [row.tolist() for row in trained.scanner(pack_strings(texts))] == expected
+    codes = [*range(0x500), *range(0x500, 0xD800, 11), *range(0xE000, 0x21000, 17), *range(0x21000, 0x110000, 9973)]
+    assert_same_ids(vocabulary(**spec), [f"bank{c}goal {c}{c} 하{c}e ก{c}\u0301" for c in map(chr, codes)])
+
+
+@pytest.mark.parametrize("spec", [{}, {"fold_accents": True}, {"kind": "word", "min_count": 1}], ids=str)
+def test_a_vocabulary_of_mixed_scripts_counts_and_splits_as_tokenizers_does(spec):
+    texts = random_texts(1000)
+    trained = vocabulary_of(texts, **spec)
+    words = (word for text in texts for word in split_words(text, trained.tokenizer))
+    assert trained.word_counts == Counter(word for word in words if len(word) <= 100)
+    assert_same_ids(trained, texts + random_texts(1000, seed=1))
+
+
+def test_ids_stay_right_when_threads_meet_more_clusters_than_are_kept():
+    marks = [*map(chr, range(0x300, 0x31C))]
+    texts = [" ".join(f"{letter}{one}{two}" for two in marks) for letter in ascii_lowercase for one in marks]
+    trained = vocabulary_of(texts[::10])
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda start: assert_same_ids(trained, texts[start::4]), range(4)))
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "word"])
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_ordinary_text_in_any_script_stays_in_the_kernel(kind, form):
+    texts = [
+        "தமிழ் மொழி",
+        "ភាសាខ្មែរ",
+        "שָׁלוֹם",
+        "Ελληνικά",
+        "አማርኛ።",
+        "Ọ̀rọ̀ Yorùbá",
+        "Tiếng Việt",
+        "한국어 ㅋㅋ 아ㅠㅠ",
+        "مُحَمَّد",
+    ]
+    texts += ["हिन्दी ज़्यादा", "น้ำ ภาษาไทย", "ガイド、北京（２）", "❤️ 👩‍💻 1️⃣", "<p>Привет&nbsp;мир</p>"]
+    texts, trained = [unicodedata.normalize(form, text) for text in texts], vocabulary(kind=kind)
+    scanner = Scanner(trained.tokenizer, trained.tokenizer.get_vocab(), 100)
+    scanner.tokenizer = None  # which only spans need
+    assert [row.tolist() for row in scanner(pack_strings(texts))] == [trained.tokenizer.encode(t).ids for t in texts]
 
 
 @given(st.lists(st.text(st.characters(categories=["L", "Cs", "So", "Cc"])) | st.none()))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from newsclf.kernels.jit import inlined, kernel
+from newsclf.kernels.jit import inlined
 
 ABSENT = -1
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -30,18 +30,3 @@ def slot_of(table: np.ndarray, key: int) -> np.uint64:
     while table[slot, 0] != key and table[slot, 1] != ABSENT:
         slot = (slot + np.uint64(1)) & mask
     return slot
-
-
-@inlined
-def find(table: np.ndarray, key: int) -> int:
-    return table[slot_of(table, key), 1]
-
-
-@kernel
-def build_table(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    table = np.full((table_size(len(keys)), 2), ABSENT, np.int64)
-    for entry in range(len(keys)):
-        slot = slot_of(table, keys[entry])
-        table[slot, 0] = keys[entry]
-        table[slot, 1] = values[entry]
-    return table

@@ -1,75 +1,100 @@
-"""A vocabulary as a hash table of its entries' bytes, and WordPiece's split of a word by it."""
+"""A vocabulary, spelt in symbols: keys for finding a short word whole, and a trie for WordPiece's longest match."""
 
 import numpy as np
 
-from newsclf.kernels.hashing import ABSENT, GOLDEN, find
 from newsclf.kernels.jit import borrowing, inlined, kernel
-from newsclf.kernels.simd import LANES, load_eight
+from newsclf.kernels.simd import folded_product, load_eight
 
 UNKNOWN_ID = 1
 LONGEST_WORD = 100  # characters
-SLACK = 2 * LANES  # a buffer's spare bytes, since many are read at a time
-# Added to a string's key, to keep the three kinds of entry apart.
-WORD, CONTINUATION, VERBATIM = 0, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
-LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+KEYED = 16  # a key reads this many symbols, whatever the word's length
+KEY_MASKS = (np.tri(KEYED + 1, KEYED, -1, np.uint16) * np.uint16(0xFFFF)).view(np.uint64)  # by length
+SALTS = np.array([0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3, 0xD89965CC75374CC3], np.uint64)
+ID_MASK = (1 << 22) - 1  # a row of the word table is a word's key, with its id in place of these bits
+
+# The trie is a double array (Aoe 1989). A node's child for a symbol is in row BASE + symbol, if that row's SYMBOL
+# agrees. PIECE is the longest entry on the way to the node: its id times 256, plus its length.
+BASE, SYMBOL, PIECE = range(3)
+WORD_ROOT, CONTINUATION_ROOT = range(2)
+SYMBOLS = 1 << 16
 
 
 @inlined
-def stirred(key: np.uint64) -> np.uint64:
-    key *= GOLDEN
-    return (key ^ (key >> np.uint64(32))) * GOLDEN
-
-
-@inlined
-def _key(buffer: np.ndarray, start: int, end: int) -> int:
-    """The first eight bytes as a number, plus the stirred key of the rest."""
-    key = np.uint64(0)
-    for at in range(start + (end - start - 1) // 8 * 8, start - 1, -8):
-        key = (load_eight(buffer, at) & LOW_BYTES[min(8, end - at)]) + stirred(key)
-    return np.int64(key)
+def word_key(symbols: np.ndarray, start: int, length: int) -> int:
+    """A word longer than KEYED gets the key of the empty word."""
+    row = np.uint64(length * (length <= KEYED))
+    first = load_eight(symbols, start) & KEY_MASKS[row, 0] ^ SALTS[0]
+    second = load_eight(symbols, start + 4) & KEY_MASKS[row, 1] ^ SALTS[1]
+    third = load_eight(symbols, start + 8) & KEY_MASKS[row, 2] ^ SALTS[2]
+    fourth = load_eight(symbols, start + 12) & KEY_MASKS[row, 3] ^ SALTS[3]
+    return np.int64(folded_product(first, second) + folded_product(third, fourth))
 
 
 @kernel
-def keys_of(padded: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(offsets) - 1, np.int64)
-    for entry in range(len(keys)):
-        keys[entry] = _key(padded, offsets[entry], offsets[entry + 1])
-    return keys
+def fill_word_table(table: np.ndarray, padded: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> None:
+    """The low bits of a word's key give its only row. Of two that want one row, the lower id is the commoner word."""
+    for word in range(len(ids)):
+        length = offsets[word + 1] - offsets[word]
+        key = word_key(padded, offsets[word], length)
+        row = key & len(table) - 1
+        if length <= KEYED and (not table[row] or ids[word] < table[row] & ID_MASK):
+            table[row] = key & ~ID_MASK | ids[word]
 
 
-@inlined
-def continues_character(byte: int) -> bool:
-    return byte & 0xC0 == 0x80
+@kernel
+def build_trie(symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, words: int, room: int) -> np.ndarray:
+    """The first `words` entries start a word and the others continue one. Each group is sorted.
+
+    The result is empty if the trie needs more rows than `room`.
+    """
+    trie, used_bases = np.zeros((room, 3), np.int32), np.zeros(room, np.bool_)
+    # The nodes, breadth first. Each has a row, a depth, and the range of entries that pass through it.
+    queue = np.zeros((4, len(symbols) + 2), np.int32)
+    rows, depths, firsts, ends = queue[0], queue[1], queue[2], queue[3]
+    rows[CONTINUATION_ROOT], firsts[CONTINUATION_ROOT] = CONTINUATION_ROOT, words
+    ends[WORD_ROOT], ends[CONTINUATION_ROOT] = words, len(ids)
+    node, nodes, free = 0, 2, SYMBOLS
+    while node < nodes:
+        row, depth, eldest, lowest = rows[node], depths[node], nodes, SYMBOLS
+        for entry in range(firsts[node], ends[node]):
+            if offsets[entry] + depth == offsets[entry + 1]:
+                trie[row, PIECE] = ids[entry] << 8 | depth
+                continue
+            symbol = np.uint16(symbols[offsets[entry] + depth])
+            if nodes == eldest or rows[nodes - 1] != symbol:  # a child's row is its symbol until the base is known
+                rows[nodes], depths[nodes], firsts[nodes] = symbol, depth + 1, entry
+                nodes, lowest = nodes + 1, min(lowest, symbol)
+            ends[nodes - 1] = entry + 1
+        child = eldest
+        while child < nodes:
+            if free + SYMBOLS > room:
+                return trie[:0]
+            clashes = used_bases[free - lowest] or trie[free - lowest + rows[child], SYMBOL] != 0
+            free, child = (free + 1, eldest) if clashes else (free, child + 1)
+        for child in range(eldest, nodes):
+            trie[row, BASE] = base = free - lowest
+            trie[base + rows[child], SYMBOL], trie[base + rows[child], PIECE] = rows[child], trie[row, PIECE]
+            rows[child], used_bases[base] = base + rows[child], True
+        node += 1
+    return trie[: free + SYMBOLS]
 
 
 @borrowing
-def add_word(
-    buffer: np.ndarray, start: int, end: int, table: np.ndarray, longest_piece: int, ids: np.ndarray, count: int
-) -> int:
+def add_word(word: np.ndarray, trie: np.ndarray, ids: np.ndarray, count: int) -> int:
     """Append a word's pieces, longest first, or the unknown token if some part has no piece. Returns the new count."""
-    first, stop = count, end
-    while start < stop:
-        piece = find(table, _key(buffer, start, stop) + (CONTINUATION if count > first else WORD))
-        if piece == ABSENT or (stop < end and continues_character(buffer[stop])):
-            stop = stop - 1 if longest_piece else start
-        else:
-            ids[count] = piece
-            count, start, stop = count + 1, stop, min(end, stop + longest_piece)
-    if start < end:
-        ids[first] = UNKNOWN_ID
-        return first + 1
+    first, start, end = count, np.uint64(0), np.uint64(len(word))
+    base = trie[WORD_ROOT, BASE]
+    while start < end:
+        piece = 0
+        for at in range(start, end):
+            symbol = np.uint64(np.uint16(word[at]))
+            row = np.uint64(np.uint32(base)) + symbol
+            if trie[row, SYMBOL] != np.int32(symbol):
+                break
+            base, piece = trie[row, BASE], trie[row, PIECE]
+        if not piece or end > LONGEST_WORD:
+            ids[first] = UNKNOWN_ID
+            return first + 1
+        ids[np.uint64(count)] = piece >> 8
+        count, start, base = count + 1, start + np.uint64(piece & 0xFF), trie[CONTINUATION_ROOT, BASE]
     return count
-
-
-def verbatim_key(span: bytes) -> int:
-    """The table key of a stretch of up to seven bytes."""
-    return int.from_bytes(bytes([len(span)]) + span) + VERBATIM
-
-
-@borrowing
-def find_verbatim(text: np.ndarray, start: int, end: int, table: np.ndarray) -> int:
-    """The id of a short stretch that the table holds as it is typed."""
-    key = np.int64(end - start)
-    for at in range(start, min(end, start + 7)):
-        key = key * 256 + text[at]
-    return find(table, key + VERBATIM) if end - start <= 7 else ABSENT

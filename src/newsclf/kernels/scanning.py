@@ -1,25 +1,21 @@
-"""WordPiece over UTF-8 bytes. Plain ASCII is tokenised here; anything unusual is cut out as a span.
+"""WordPiece over UTF-8 bytes, in any script.
 
-A cut is made only where no cleaning rule can reach across: at white space and punctuation, outside markup.
-Each text takes three passes. The first finds where tokens start, 64 bytes at a time. The second looks them up, with
-no branch that depends on the text. The third deals with the few that were not found.
+A text is first cleaned into symbols. Bit masks then find its words, 64 symbols at a time, and they are looked up whole,
+with no branch that depends on the text. Last, the trie splits those that were not found.
 """
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from newsclf.kernels.hashing import ABSENT, scatter
+from newsclf.kernels.hashing import ABSENT
 from newsclf.kernels.jit import borrowing, inlined, kernel
-from newsclf.kernels.lexicon import LONGEST_WORD, LOW_BYTES, SLACK, UNKNOWN_ID, add_word, find_verbatim, stirred
-from newsclf.kernels.simd import LANES, filled, greater_bits, load, load_eight, prefetch, store
+from newsclf.kernels.lexicon import ID_MASK, add_word, word_key
+from newsclf.kernels.normalising import BLOCK, HEAD, LETTER, MARK, ONE, RUN, SPACE, SPAN, bits_from, normalise, pad
+from newsclf.kernels.simd import load_eight, prefetch, store_eight
 
-# What a byte is. A byte of a word is given as its normalised value, "0" to "z"; other punctuation as itself + MARK.
-SPACE, OPENER, ENTITY_END, UNUSUAL = range(4)
-FIRST_OF_WORD, MARK = 0x30, 0x80
-PLACEHOLDER = ABSENT
-NO_TOKEN = 0  # the value of an entry that cleans to nothing
-WORDS_AS_SPANS = -1  # given as the longest piece, to count words: each one not in the table becomes a span
-EACH_BYTE = np.uint64(0x0101010101010101)
+PLACEHOLDER = ABSENT  # stands among the ids for a span
+MOST_SYMBOLS_A_BYTE = 2
+SURE_BITS = 56  # of eight bytes, read from any bit of the first
 
 
 @inlined
@@ -31,174 +27,91 @@ def longest_row(offsets: np.ndarray) -> int:
 
 
 @inlined
-def _word_bytes(eight: np.uint64) -> np.uint64:
-    """How many of eight bytes, from the first, belong to a word."""
-    tops = EACH_BYTE * np.uint64(MARK)
-    in_word = ((eight & ~tops) + EACH_BYTE * np.uint64(MARK - FIRST_OF_WORD)) & ~eight
-    return np.uint64(trailing_zeros(~in_word & tops)) >> np.uint64(3)
-
-
-@inlined
-def _in_word(kind: int) -> bool:
-    return np.uint8(kind - FIRST_OF_WORD) < MARK - FIRST_OF_WORD
+def _spread(starters: np.uint64, followers: np.uint64, goes_on: np.uint64) -> np.uint64:
+    """The bits of the starters, and of the followers that they lead up to. An addition's carry does the walking."""
+    both = starters | followers
+    starters |= goes_on & both
+    return ((both + starters) ^ both | starters) & both
 
 
 @borrowing
-def _look_up(text: np.ndarray, kinds: np.ndarray, table: np.ndarray, room: tuple) -> int:
-    """Fill `clean` with the bytes' kinds, `starts` with the tokens' places and `found` with their ids or ABSENT."""
-    clean, starts, found = room[:3]
-    for at in range(len(text)):
-        clean[at] = kinds[text[at]]
-    store(clean, len(text), filled(clean, SPACE))
-    store(clean, len(text) + LANES, filled(clean, SPACE))
-    count, one, lanes = np.uint64(0), np.uint64(1), np.uint64(LANES)
-    word_goes_on = span_goes_on = np.uint64(0)
-    for block in range(0, len(text), 2 * LANES):
-        low, high = load(clean, block), load(clean, block + LANES)
-        in_word = greater_bits(low, FIRST_OF_WORD - 1) | greater_bits(high, FIRST_OF_WORD - 1) << lanes
-        marks = greater_bits(SPACE, low) | greater_bits(SPACE, high) << lanes  # negative, as signed bytes
-        unusual = (greater_bits(low, UNUSUAL - 1) | greater_bits(high, UNUSUAL - 1) << lanes) & ~in_word
-        inside = in_word & (in_word << one | word_goes_on) | unusual & (unusual << one | span_goes_on)
-        starting = (greater_bits(low, SPACE) | greater_bits(high, SPACE) << lanes | marks) & ~inside
-        word_goes_on, span_goes_on = in_word >> np.uint64(63), unusual >> np.uint64(63)
+def _find_words(clean: np.ndarray, size: int, rules: tuple, starts: np.ndarray, inner: np.ndarray) -> int:
+    """Fill `starts` with the words' places, and `inner` with a bit for each symbol that continues a word."""
+    marks_follow_unspaced, drops_lone_marks = -np.uint64(rules[0]), -np.uint64(rules[1])
+    count = word_goes_on = unspaced_goes_on = np.uint64(0)
+    pad(clean, size)
+    for block in range(0, size + 1, BLOCK):
+        letters, from_mark = bits_from(clean, block, LETTER), bits_from(clean, block, MARK)
+        from_run, from_head = bits_from(clean, block, RUN), bits_from(clean, block, HEAD)
+        marks, heads, alone = from_mark & ~letters, from_head & ~from_run, ~bits_from(clean, block, SPACE)
+        word = _spread(letters, marks, word_goes_on)
+        unspaced = _spread(from_head & ~from_mark, marks & marks_follow_unspaced, unspaced_goes_on)
+        inside = word & (word << ONE | word_goes_on) | unspaced & (unspaced << ONE | unspaced_goes_on) & ~heads
+        starting = (from_head | alone) & ~inside & ~(marks & drops_lone_marks)
+        word_goes_on, unspaced_goes_on = word >> np.uint64(63), unspaced >> np.uint64(63)
+        store_eight(inner, block >> 3, inside)
         while starting:
             starts[count] = block + np.int64(trailing_zeros(starting))
-            count, starting = count + one, starting & (starting - one)
-    mask = np.uint64(len(table) - 1)
-    for token in range(count):
-        first, second = load_eight(clean, starts[token]), load_eight(clean, starts[token] + 8)
-        length = max(_word_bytes(first), np.uint64(1))
-        more = _word_bytes(second) * (length >> np.uint64(3))
-        key = np.int64((first & LOW_BYTES[length]) + stirred(second & LOW_BYTES[more]))
-        found[token] = key if more < 8 else ABSENT  # the key of no entry, since the word may be longer still
-        prefetch(table, (scatter(key) & mask) * np.uint64(2))
-    for token in range(count):
-        slot = scatter(found[token]) & mask
-        found[token] = table[slot, 1] | -np.int64(table[slot, 0] != found[token])
+            count, starting = count + ONE, starting & (starting - ONE)
     return np.int64(count)
 
 
 @inlined
-def _bracket(text: np.ndarray, at: int, plain: int, letter: int) -> int:
-    """The length of the angle bracket at a position, written plainly or as `&lt;` or `&gt;`; else 0."""
-    if text[at] == plain:
-        return 1
-    escaped = text[at] == 38 and at + 3 < len(text) and text[at + 1] == letter and text[at + 2] == 116
-    return 4 if escaped and text[at + 3] == 59 else 0
+def _set_bits(bits: np.ndarray, at: int) -> int:
+    """How many bits in a row are set, from a position. Past SURE_BITS, there may be more."""
+    return np.int64(trailing_zeros(~(load_eight(bits, at >> 3) >> np.uint64(at & 7))))
 
 
 @borrowing
-def _tag_end(text: np.ndarray, start: int) -> int:
-    """Where the `<...>` that opens at `start` ends, or 0 if none does."""
-    opener = _bracket(text, start, 60, 108)
-    if opener:
-        for position in range(start + opener, len(text)):
-            closer = _bracket(text, position, 62, 103)
-            if closer:
-                return position + closer
-            if _bracket(text, position, 60, 108):
-                break
-    return 0
-
-
-@borrowing
-def _span_end(text: np.ndarray, clean: np.ndarray, position: int) -> int:
-    """The first safe cut after an unusual byte. A combining mark may join the byte before it, so none precedes one."""
-    while clean[position] != SPACE:
-        kind = clean[position]
-        position = max(position + 1, _tag_end(text, position) if kind == OPENER else 0)
-        closed = kind == ENTITY_END or (kind == OPENER and text[position - 1] in (59, 62))
-        if position == len(text) or (closed and text[position] < 128):
-            break
-        if kind != OPENER and _stands_alone(text, clean, position):
-            break
-    return position
-
-
-@inlined
-def _stands_alone(text: np.ndarray, clean: np.ndarray, at: int) -> bool:
-    """Whether a byte is punctuation, and not a digit that the tokenizer drops."""
-    return clean[at] >= MARK and not 48 <= text[at] <= 57
-
-
-@borrowing
-def _span_start(text: np.ndarray, clean: np.ndarray, position: int, cut: int) -> int:
-    """The last safe cut before an unusual byte or a `;`: the start of its word, with any `&#` or `<=>` before that."""
-    while position > cut and clean[position - 1] != SPACE:
-        byte = text[position - 1]
-        if _stands_alone(text, clean, position - 1) and byte not in (35, 61, 62):
-            break
-        position -= 1
-    return position
-
-
-@borrowing
-def _may_be_entity(text: np.ndarray, start: int, end: int, table: np.ndarray) -> bool:
-    """Without `&` or `#`, only the few names that the table holds make an entity."""
-    for at in range(start, end):
-        if text[at] in (35, 38, 60, 61, 62):
-            return True
-    return find_verbatim(text, start, end, table) != ABSENT
-
-
-@borrowing
-def _scan_texts(
-    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, table: np.ndarray, longest_piece: int, room: tuple
-) -> int:
-    clean, starts, found, ids, id_offsets, spans = room
-    count = span_count = 0
-    for number in range(len(offsets) - 1):
-        text = data[offsets[number] : offsets[number + 1]]
-        tokens, token, cut = _look_up(text, kinds, table, room), 0, 0
-        while token < tokens:
-            index, found[np.uint64(token)] = found[np.uint64(token)], count  # kept, should a span take this token back
-            if index > NO_TOKEN:
-                ids[np.uint64(count)] = index
-                count, token = count + 1, token + 1
-                continue
-            if index == NO_TOKEN:
-                token += 1
-                continue
-            start, kind = starts[token], clean[starts[token]]
-            end = start + 1
-            if _in_word(kind):
-                while _in_word(clean[end]):
-                    end += 1
-                if longest_piece != WORDS_AS_SPANS:
-                    ids[count], token = UNKNOWN_ID, token + 1
-                    fits = end - start <= LONGEST_WORD
-                    count = add_word(clean, start, end, table, longest_piece, ids, count) if fits else count + 1
-                    continue
-            elif kind < MARK and (kind != OPENER or _tag_end(text, start)):
-                end, mark = _span_end(text, clean, start), start
-                start = start if kind == OPENER else _span_start(text, clean, start, cut)
-                plain = kind == ENTITY_END and end == mark + 1 and longest_piece != WORDS_AS_SPANS
-                if plain and not _may_be_entity(text, start, end, table):
-                    start = mark
-                while token and starts[token - 1] >= start:
-                    token -= 1
-                while span_count and spans[span_count - 1, 0] >= offsets[number] + start:
-                    span_count -= 1
-                count, cut = found[token], end
-            ids[count] = index = find_verbatim(text, start, end, table)
-            count += index != NO_TOKEN
-            if index == PLACEHOLDER:
-                spans[span_count, 0], spans[span_count, 1] = offsets[number] + start, offsets[number] + end
-                span_count += 1
-            while token < tokens and starts[token] < end:
-                token += 1
-        id_offsets[number + 1] = count
-    return span_count
+def _add_words(size: int, lexicon: tuple, room: tuple, ids: np.ndarray, count: int) -> int:
+    table, trie, rules = lexicon[0], lexicon[1], lexicon[2:]
+    clean, inner, starts, keys = room
+    words, mask = np.uint64(_find_words(clean, size, rules, starts, inner)), len(table) - 1
+    for word in range(words):
+        keys[word] = key = word_key(clean, starts[word], 1 + _set_bits(inner, starts[word] + 1))
+        prefetch(table, key & mask)
+    for word in range(words):
+        found = table[np.uint64(keys[word] & mask)] ^ keys[word] & ~ID_MASK
+        if not found & ~ID_MASK:
+            ids[np.uint64(count)], count = found, count + 1
+            continue
+        start = np.int64(starts[word])
+        end, first = start + 1, np.uint16(clean[np.uint64(start)])
+        if first == SPAN:
+            ids[count], count = PLACEHOLDER, count + 1
+            continue
+        while _set_bits(inner, end) > SURE_BITS:
+            end += SURE_BITS
+        end += _set_bits(inner, end)
+        longest = rules[2] if RUN <= first < MARK else end
+        while start < end:
+            count, start = add_word(clean[start : min(end, start + longest)], trie, ids, count), start + longest
+    return count
 
 
 @kernel
-def scan(
-    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, table: np.ndarray, longest_piece: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for."""
-    longest, total = longest_row(offsets) + SLACK, offsets[-1] - offsets[0] + 1
-    ids, id_offsets = np.empty(total, np.int32), np.zeros(len(offsets), np.int64)
+def scan(data: np.ndarray, offsets: np.ndarray, *tables: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for.
+
+    Stops short at a text for which the tables lack something. Its spans then hold what they lack.
+    """
+    total, most = offsets[-1] - offsets[0], MOST_SYMBOLS_A_BYTE * longest_row(offsets) + 2 * BLOCK
+    ids, id_offsets = np.empty(MOST_SYMBOLS_A_BYTE * total, np.int32), np.zeros(len(offsets), np.int64)
     spans = np.empty((total, 2), np.int64)  # only the pages that are written take memory
-    room = np.empty(longest, np.uint8), np.empty(longest, np.int32), np.empty(longest, np.int64), ids, id_offsets, spans
-    span_count = _scan_texts(data, offsets, kinds, table, longest_piece, room)
-    return ids[: id_offsets[-1]], id_offsets, spans[:span_count]
+    mapped, clean = np.empty(most, np.int16), np.empty(most, np.int16)
+    room = clean, np.empty(most // 8 + 8, np.uint8), np.empty(most, np.uint32), np.empty(most, np.int64)
+    done = span_count = 0
+    while done < len(offsets) - 1:
+        start = offsets[done]
+        size, added, lacking = normalise(data[start : offsets[done + 1]], tables[:4], mapped, clean, spans[span_count:])
+        for span in range(span_count, span_count + added):
+            spans[span, 0], spans[span, 1] = spans[span, 0] + start, spans[span, 1] + start
+        span_count += added
+        if lacking:
+            break
+        id_offsets[done + 1] = _add_words(size, tables[4:], room, ids, id_offsets[done])
+        done += 1
+    result = np.empty(id_offsets[done], np.int32)  # a view would keep all of `ids` alive
+    for at in range(len(result)):
+        result[at] = ids[at]
+    return result, id_offsets[: done + 1], spans[:span_count]

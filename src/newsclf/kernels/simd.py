@@ -52,6 +52,25 @@ def load_eight(_: Any, array: Any, index: Any) -> Typed:
 
 
 @intrinsic
+def store_eight(_: Any, array: Any, index: Any, number: Any) -> Typed:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, ir.IntType(64)), align=1)
+
+    return types.void(array, index, types.uint64), generate
+
+
+@intrinsic
+def folded_product(_: Any, left: Any, right: Any) -> Typed:
+    """The two halves of a 128-bit product, joined by xor: a quick hash of two numbers, as in wyhash."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.mul(*(builder.zext(factor, ir.IntType(128)) for factor in args))
+        return builder.trunc(builder.xor(product, builder.lshr(product, product.type(64))), ir.IntType(64))
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Typed:
     """Start to bring an element into the cache. Any index is safe."""
 

@@ -1,15 +1,13 @@
 """Cleaning and word splitting, as `tokenizers` parts, so that they are saved with the model.
 
-kernels/scanning.py relies on these rules reaching across white space only inside `<...>`, and never past a `;`;
-kernels/spans.py on their taking each character alone where there is no markup and no combining mark.
+The kernels rely on these rules taking each character alone, but for Unicode normalisation and what kernels/markup.py
+finds, and on the splitter giving characters only the roles in text/characters.py.
 """
 
 import re
 from typing import TYPE_CHECKING
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
-
-from newsclf.kernels.spans import LONGEST_RUN
 
 if TYPE_CHECKING:
     from newsclf.recipe.sections import TokenizerSpec
@@ -39,6 +37,7 @@ OTHER_ENTITY = _entity("[0-9]+|x[0-9A-Fa-f]+", "nbsp|hellip|mdash|ndash|lt|gt") 
 BARE_ENTITIES = [f"{name};" for name in re.findall(r"(?<=[:|])[a-z]{2,}", "".join([*ENTITIES, OTHER_ENTITY]))]
 # Scripts written without spaces are cut into runs short enough for WordPiece, or for `word`, into letters.
 UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+LONGEST_RUN = 30  # characters
 
 
 def untrained_tokenizer(spec: "TokenizerSpec") -> Tokenizer:

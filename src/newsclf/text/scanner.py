@@ -5,20 +5,19 @@ import functools
 import itertools
 import re
 import string
+import unicodedata
 
 import numpy as np
 from tokenizers import Tokenizer, models
 
-from newsclf.kernels import lexicon, scanning
-from newsclf.kernels.hashing import build_table
-from newsclf.kernels.memory import for_lookups
-from newsclf.kernels.spans import assemble, fill_spans, survey_spans
-from newsclf.text.characters import describe_character, unlearnt_characters
-from newsclf.text.cleaning import BARE_ENTITIES, TAG
-from newsclf.text.ragged import Ragged, offsets_of, pack_strings
+from newsclf.kernels import lexicon, scanning, spans
+from newsclf.kernels.memory import for_lookups, zeros_for_lookups
+from newsclf.text.characters import Characters
+from newsclf.text.cleaning import TAG
+from newsclf.text.ragged import Ragged, concatenate, offsets_of, pack_strings
 
-# Stretches of up to seven bytes that the kernel looks up whole. What they become is still asked of the tokenizer.
-COMMON_SPANS = (*BARE_ENTITIES, "#39;", "&#39;", "&quot;", "&amp;", "#36;", "#151;", "<br />", "<br>", "<p>", "</p>")
+# Common in text, but cleaned into other characters, so that no vocabulary shows them: typographic and full-width forms.
+VARIANTS = "\xa0‘’“”…\u200b\u200c\u200d\u200e\u200f\u3000\ufeff" + "".join(map(chr, range(0xFF01, 0xFF5F)))
 CACHED_SPANS = 1 << 16
 LONGEST_CACHED_SPAN = 64
 WHOLE_TAG = re.compile(TAG.encode()).fullmatch
@@ -26,18 +25,16 @@ NO_IDS = np.zeros(0, np.int32)
 
 
 def byte_kinds(tokenizer: Tokenizer) -> np.ndarray:
-    """What each byte is to the scanning kernel, found by trying it on the tokenizer."""
-    kinds = np.full(256, scanning.UNUSUAL, np.uint8)
+    """What each byte is to `spans.find_stretches`, found by trying it on the tokenizer."""
+    kinds = np.full(256, spans.OTHER, np.uint8)
     for character in string.ascii_letters + string.digits + string.punctuation + " \t\n\r":
         cleaned = tokenizer.normalizer.normalize_str(character)
         if cleaned.isspace():
-            kinds[ord(character)] = scanning.SPACE
+            kinds[ord(character)] = spans.SPACE
         elif len(tokenizer.pre_tokenizer.pre_tokenize_str(f"a{cleaned}a")) == 1:
             kinds[ord(character)] = ord(cleaned)
-        else:
-            kinds[ord(character)] = ord(character) + scanning.MARK
-    kinds[[ord("<"), ord("&")]] = scanning.OPENER
-    kinds[ord(";")] = scanning.ENTITY_END
+        elif not character.isdigit():  # a digit that is dropped can still be part of an entity
+            kinds[ord(character)] = spans.PUNCTUATION
     return kinds
 
 
@@ -52,11 +49,14 @@ class Scanner:
         self.token_map = NO_IDS if token_map is None else token_map.astype(np.int32)
         self._by_character = not isinstance(tokenizer.model, models.WordPiece)
         if not self._by_character:
-            self._strips_tags = not tokenizer.encode("<a href=x>").ids
-            self._kinds = byte_kinds(tokenizer)
-            self._table, self._longest_piece = self._build_table(vocabulary)
-            self._characters = unlearnt_characters()
+            alphabet = set("".join(vocabulary))
+            self._characters = Characters(tokenizer, alphabet)
+            self._lexicon = *_build_lexicon(vocabulary, self._characters.symbols), *self._characters.splitting_rules()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
+            # Learn now what texts like the vocabulary will need, so that the first of them is as quick as the rest.
+            letters = " ".join(alphabet)
+            self._scan(pack_strings([VARIANTS, " ".join(vocabulary), letters.upper()]))
+            self._scan(pack_strings([unicodedata.normalize("NFD", letters)]))
 
     def __call__(self, texts: Ragged) -> Ragged:
         return self.count_cut(texts)[0]
@@ -68,47 +68,53 @@ class Scanner:
             rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts.strings())]
             ids, offsets = np.fromiter(itertools.chain.from_iterable(rows), np.int32), offsets_of([*map(len, rows)])
         else:
-            ids, offsets, spans = scanning.scan(
-                texts.values, texts.offsets, self._kinds, self._table, self._longest_piece
-            )
-            if not len(spans) and len(ids) <= self.max_length and self.token_map is NO_IDS:
+            ids, offsets, left = self._scan(texts)
+            if left:
+                asked = ((self._cached_fill if len(span) <= LONGEST_CACHED_SPAN else self._fill)(span) for span in left)
+                fills = np.frombuffer(bytearray().join(asked), np.int32)
+            elif self.token_map is NO_IDS and (
+                len(ids) <= self.max_length or np.diff(offsets).max() <= self.max_length
+            ):
                 return Ragged(ids, offsets), 0
-            if len(spans):
-                fills = self._fills(texts.values, spans)
-        ids, offsets, cut = assemble(ids, offsets, fills, self.token_map, self.max_length)
+        ids, offsets, cut = spans.assemble(ids, offsets, fills, self.token_map, self.max_length)
         return Ragged(ids, offsets), cut
 
-    def _fills(self, data: np.ndarray, spans: np.ndarray) -> np.ndarray:
-        hard, new = survey_spans(data, spans, self._characters)
-        if len(new):
-            for code in set(new.tolist()):
-                self._characters[code] = describe_character(self.tokenizer, chr(code))
-            hard, _ = survey_spans(data, spans, self._characters)
-        view = data.data
-        asked = [
-            (self._cached_fill if end - start <= LONGEST_CACHED_SPAN else self._fill)(bytes(view[start:end]))
-            for start, end in spans[hard].tolist()
-        ]
-        hard_fills = np.frombuffer(b"".join(asked), np.int32)
-        return fill_spans(data, spans, hard, hard_fills, self._characters, self._table, self._longest_piece)
+    def _scan(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
+        """Ids, each text's offset among them, and the spans that placeholders stand for."""
+        rest, parts, left = texts.offsets, [], []
+        while True:
+            ids, offsets, places = scanning.scan(texts.values, rest, *self._characters.tables, *self._lexicon)
+            if not parts and not len(places):
+                return ids, offsets, left
+            parts.append(Ragged(ids, offsets))
+            rest, view = rest[len(offsets) - 1 :], texts.values.data
+            stop, found = rest.item(0), places.tolist()
+            left += [bytes(view[start:end]) for start, end in found if start < stop]
+            if len(rest) == 1:
+                whole = concatenate(parts) if len(parts) > 1 else parts[0]
+                return whole.values, whole.offsets, left
+            self._characters.learn({bytes(view[start:end]) for start, end in found if start >= stop})
 
     def _fill(self, span: bytes) -> bytes:
-        is_tag = self._strips_tags and span.isascii() and WHOLE_TAG(span)  # links are many, and all different
+        is_tag = self._characters.strips_markup and span.isascii() and WHOLE_TAG(span)  # links are many, all different
         ids = [] if is_tag else self.tokenizer.encode(span.decode()).ids
         return array.array("i", [*ids, scanning.PLACEHOLDER]).tobytes()
 
-    def _build_table(self, vocabulary: dict[str, int]) -> tuple[np.ndarray, int]:
-        """The kernel's table, and the length of the longest piece that continues a word."""
-        words = sorted(vocabulary, key=vocabulary.__getitem__)
-        packed = pack_strings([*(word.removeprefix("##") for word in words), " " * lexicon.SLACK])
-        continues = np.array([word.startswith("##") for word in words])
-        keys = lexicon.keys_of(packed.values, packed.offsets[:-1]) + continues * lexicon.CONTINUATION
-        entries = {}
-        for span in (*string.punctuation, *string.digits, *COMMON_SPANS):
-            if len(ids := self.tokenizer.encode(span).ids) <= 1:
-                entries[lexicon.verbatim_key(span.encode())] = index = ids[0] if ids else scanning.NO_TOKEN
-                if (kind := int(self._kinds[span.encode()[0]])) >= scanning.MARK and len(span) == 1:
-                    entries[kind] = index
-        # Entries that go in first get the row where the kernel looks first: marks, then the commonest words.
-        table = build_table(np.append([*entries], keys), np.array([*entries.values(), *map(vocabulary.get, words)]))
-        return for_lookups(table), int(packed.lengths[:-1][continues].max(initial=0))
+
+def _build_lexicon(vocabulary: dict[str, int], symbols: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The table of short whole words, and the trie of all entries."""
+    unspelt = set("".join(vocabulary)) - {character for character, symbol in symbols.items() if symbol}
+    entries = sorted(filter(unspelt.isdisjoint, vocabulary) if unspelt else vocabulary)
+    words = [entry for entry in entries if entry[:2] != "##" and 0 < len(entry) <= lexicon.LONGEST_WORD]
+    pieces = [entry for entry in entries if entry[:2] == "##" and 0 < len(entry) - 2 <= lexicon.LONGEST_WORD]
+    ids = np.array([*map(vocabulary.get, words + pieces)], np.int64)
+    spellings = words + [piece[2:] for piece in pieces]
+    offsets = offsets_of([*map(len, spellings)])
+    spelt = "".join(spellings).translate(str.maketrans(symbols)) + "\0" * lexicon.KEYED
+    padded = np.frombuffer(spelt.encode("utf-16-le", "surrogatepass"), np.int16)
+    table = zeros_for_lookups((4 << len(words).bit_length(),), np.int64)
+    lexicon.fill_word_table(table, padded, offsets, ids[: len(words)])
+    room = 2 * lexicon.SYMBOLS + len(padded)
+    while not len(trie := lexicon.build_trie(padded, offsets, ids, len(words), room)):
+        room *= 2
+    return table, for_lookups(trie)

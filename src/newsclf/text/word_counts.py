@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.cores import on_all_cores
-from newsclf.kernels import scanning
-from newsclf.kernels.hashing import build_table
 from newsclf.kernels.lexicon import LONGEST_WORD
+from newsclf.kernels.spans import find_stretches
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.cleaning import split_words, untrained_tokenizer
 from newsclf.text.ragged import Ragged
@@ -31,11 +30,10 @@ def count_words(texts: Ragged, groups: np.ndarray, spec: TokenizerSpec) -> WordC
     """Count stretches as they are typed first, so that the slow cleaning meets only the distinct unusual ones."""
     tokenizer = untrained_tokenizer(spec.model_copy(update={"kind": "word"}) if spec.kind == "char" else spec)
     kinds = byte_kinds(tokenizer)
-    no_words = build_table(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     def count_stretches(rows: slice) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         block = Ragged(texts.values, texts.offsets[rows.start : rows.stop + 1])
-        spans = scanning.scan(block.values, block.offsets, kinds, no_words, scanning.WORDS_AS_SPANS)[2]
+        spans = find_stretches(block.values, block.offsets, kinds)
         buffers = [None, pa.py_buffer(spans), pa.py_buffer(block.values)]
         with_gaps = pa.Array.from_buffers(pa.large_string(), max(0, spans.size - 1), buffers)
         holders = groups[rows].repeat(np.diff(spans[:, 0].searchsorted(block.offsets)))
