@@ -18,6 +18,7 @@ from toy import EXAMPLES, python, toy_rows, write_csv
 import newsclf
 from newsclf.app import models
 
+GUESS = "Work it out"  # what the first row is
 LAUNCH = "import sys, newsclf.app; newsclf.app.launch(sys.argv[1:], in_space=True)"
 
 
@@ -98,16 +99,24 @@ def test_twenty_clients_at_once_get_their_own_answers(server, trained):
 )
 def test_files_are_read_or_refused_by_their_own_name(server, client, content, expected):
     path = upload(server, "rows.csv", content)
-    guessed = json.loads(act(client, "receive", file_data(path), None, "model"))["data"][0]["value"]
-    assert expected in act(client, "label_rows", file_data(path), guessed, 0, ".csv", None, "model")
+    guessed = json.loads(act(client, "receive", file_data(path), GUESS, None, "model"))["data"][0]["value"]
+    assert expected in act(client, "label_rows", file_data(path), guessed, GUESS, 0, ".csv", None, "model")
+
+
+def test_the_visitor_can_say_that_the_first_row_is_data(server, client):
+    path = file_data(upload(server, "rows.csv", b"id,text\n1,goal\n"))
+    act(client, "receive", path, "Is data", None, "model")
+    assert "Labels of 2 rows" in act(client, "label_rows", path, ["column_2"], "Is data", 0, ".csv", None, "model")
 
 
 def test_only_the_visitors_own_upload_is_read(server, client, trained):
     theirs = Path(upload(server, "private.csv", b"text\nconfidential goal\n"))
     for path in (theirs.parent, theirs.parents[1], theirs.with_name("privat.csv")):
-        assert "no longer here" in act(client, "label_rows", file_data(path), [], 0, ".csv", None, "model")
-    assert "data" not in json.loads(act(client, "label_rows", file_data(server.log), [], 0, ".csv", None, "model"))
-    assert "not addresses" in act(client, "receive", file_data(f"{server.url}config"), None, "model")
+        assert "no longer here" in act(client, "label_rows", file_data(path), [], GUESS, 0, ".csv", None, "model")
+    assert "data" not in json.loads(
+        act(client, "label_rows", file_data(server.log), [], GUESS, 0, ".csv", None, "model")
+    )
+    assert "not addresses" in act(client, "receive", file_data(f"{server.url}config"), GUESS, None, "model")
     for path in (server.log, trained("cnn") / "config.json", theirs.parents[1]):
         assert httpx.get(f"{server.url}gradio_api/file={path}").status_code == 403
 
@@ -137,8 +146,10 @@ def test_a_busy_port_is_one_short_message(trained):
 
 def test_a_multi_label_file_keeps_rows_that_reach_no_label(server, client):
     path = file_data(upload(server, "rows.txt", b"cricket goal striker league, bank shares profit merger\nzzz qqq\n"))
-    columns = json.loads(act(client, "receive", path, None, "model (2)"))["data"][0]["value"]
-    summary, download = json.loads(act(client, "label_rows", path, columns, 0.7, ".jsonl", None, "model (2)"))["data"]
+    columns = json.loads(act(client, "receive", path, GUESS, None, "model (2)"))["data"][0]["value"]
+    summary, download = json.loads(act(client, "label_rows", path, columns, GUESS, 0.7, ".jsonl", None, "model (2)"))[
+        "data"
+    ]
     rows = [json.loads(line) for line in httpx.get(download["value"]["url"]).text.splitlines()]
     assert [sorted(row["predicted_label"]) for row in rows] == [["Business", "Sports"], []]
     assert "(no label)" in summary

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import serving
+from test_workbooks import cells, typed_workbook
 from toy import EXAMPLES, toy_rows, write_csv
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -80,6 +81,17 @@ def test_classify_a_text_and_a_file_then_look_at_the_model(page, tmp_path):
     page.get_by_placeholder("Type a word").fill("cricket")
     page.keyboard.press("Enter")
     expect(page.locator("#nearest")).to_contain_text("Nearest to “cricket”")
+
+
+def test_a_workbook_comes_back_whole(page, tmp_path):
+    upload(page, "File", book := typed_workbook(tmp_path / "book.xlsx"))
+    for said in ("Labels of 5 rows", "1 row with no text", "sheets 'North', 'South', not 'Totals'"):
+        expect(page.locator("#file-summary")).to_contain_text(said)
+    with page.expect_download() as download:
+        page.get_by_text("Download the result").click()
+    download.value.save_as(result := tmp_path / download.value.suggested_filename)
+    assert result.name == "book-labelled.xlsx" and cells(book).items() < cells(result).items()
+    assert cells(result)["South", "D3"][0] == "Sports"
 
 
 def test_train_a_model_that_only_this_visitor_sees(page, server, tmp_path):

@@ -14,12 +14,13 @@ import gradio as gr
 import numpy as np
 
 from newsclf.app.models import Models
-from newsclf.app.shared import PRIVATE, ModelPicker, html
+from newsclf.app.shared import HEADERS, PRIVATE, ModelPicker, html
 from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
 from newsclf.app.views import percent, preview, render, shorten
 from newsclf.console import logger
 from newsclf.data.formats import xlsx
 from newsclf.data.guessing.columns import find_text_columns
+from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.predicting import predict
@@ -36,6 +37,7 @@ def build(picker: ModelPicker) -> None:
         with gr.Column(scale=2, min_width=300):
             upload = gr.File(label=FORMATS, height=170, elem_id="file-upload")
             columns = gr.Dropdown([], multiselect=True, label="Text columns", info="Several are joined.")
+            header = gr.Dropdown(list(HEADERS), label="First row", filterable=False)
             threshold = gr.Slider(0, 1, 0, step=0.01, label="Give no label below this score")
             output = gr.Dropdown(list(OUTPUTS.items()), label="Download as", filterable=False)
             button = gr.Button("Classify the file", variant="primary")
@@ -43,37 +45,40 @@ def build(picker: ModelPicker) -> None:
             download = gr.DownloadButton("Download the result", visible=False)
             summary = html(render("hint", WELCOME), elem_id="file-summary")
 
-    def label_rows(path: str | None, text: list[str], least: float, suffix: str, own: Models, name: str) -> tuple:
+    def label_rows(
+        path: str | None, text: list[str], first_row: str, least: float, suffix: str, own: Models, name: str
+    ) -> tuple:
         try:
             source = uploaded_file(path)
             if not text:
-                return render("problem", "Choose the column that holds the text.") + preview(
-                    first_batch(path)
-                ), _no_download()
+                rows = preview(first_batch(path, Hints(header=HEADERS[first_row])))
+                return render("problem", "Choose the column that holds the text.") + rows, _no_download()
             if suffix == ".xlsx":
                 suffix = xlsx.suffix_of(source) or suffix  # macros need .xlsm
             # In Gradio's folder, so that it expires with the uploads, and under a name that nobody can guess.
             target = Path(os.environ["GRADIO_TEMP_DIR"], secrets.token_hex(), f"{source.stem[:40]}-labelled{suffix}")
-            report = _classify_file(picker.pick(own, name), source, text, least or None, target)
+            options = {"text": text, "header": HEADERS[first_row], "threshold": least or None}
+            report = _classify_file(picker.pick(own, name), source, target, options)
         except NewsclfError as error:
             return render("problem", without_folder(error, path)), _no_download()
         return report, gr.update(value=str(target), visible=True)
 
-    def receive(path: str, own: Models, name: str) -> tuple:
+    def receive(path: str | None, first_row: str, own: Models, name: str) -> tuple:
         """The columns to offer, with a guess at the text; `label_rows` reports whatever is wrong with the file."""
         schema, names, text = picker.pick(own, name).schema, [], []
         try:
-            batch = first_batch(path, schema.hints())
+            batch = first_batch(path, schema.hints(header=HEADERS[first_row]))
             names = batch.schema.names
             text = find_text_columns(batch, remembered=schema.text_columns)
         except NewsclfError:
             pass
-        as_workbook = ".xlsx" if Path(path).suffix.lower() in WORKBOOK_SUFFIXES else gr.skip()
+        as_workbook = ".xlsx" if Path(path or "").suffix.lower() in WORKBOOK_SUFFIXES else gr.skip()
         return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download(), as_workbook
 
-    inputs = [upload, columns, threshold, output, *picker.inputs]
+    inputs = [upload, columns, header, threshold, output, *picker.inputs]
     event = {"fn": label_rows, "inputs": inputs, "outputs": [summary, download], "concurrency_id": "file", **PRIVATE}
-    upload.upload(receive, [upload, *picker.inputs], [columns, summary, download, output], **PRIVATE).then(**event)
+    offered = [columns, summary, download, output]
+    gr.on([upload.upload, header.change], receive, [upload, header, *picker.inputs], offered, **PRIVATE).then(**event)
     button.click(**event)
     # A result never stays on show beside settings that did not make it.
     changes = [columns.input, threshold.input, output.input, picker.choice.change]
@@ -85,7 +90,7 @@ def build(picker: ModelPicker) -> None:
     )
 
 
-def _classify_file(classifier: Classifier, source: Path, text: list[str], threshold: float | None, target: Path) -> str:
+def _classify_file(classifier: Classifier, source: Path, target: Path, options: dict[str, Any]) -> str:
     """Write the labelled rows a batch at a time, and return their summary."""
     doubtful: list[tuple[float, int, str, str]] = []
     done, progress = 0, gr.Progress()
@@ -103,7 +108,7 @@ def _classify_file(classifier: Classifier, source: Path, text: list[str], thresh
         progress((done, None), unit="rows")
 
     with _notes() as notes:
-        summary = predict(classifier, input=source, output=target, text=text, threshold=threshold, on_batch=watch)
+        summary = predict(classifier, input=source, output=target, on_batch=watch, **options)
     counts = [("(no label)" if label is None else label, count) for label, count in summary.counts.most_common()]
     table = [(f"{row:,}", content, label, percent(score)) for score, row, content, label in doubtful]
     said = [without_folder(each, str(source)) for each in notes]

@@ -10,6 +10,7 @@ from newsclf.inference.classifier import Classifier
 
 # For each event that only the page itself uses.
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minimal"}
+HEADERS = {"Work it out": None, "Names the columns": True, "Is data": False}  # what a table's first row is
 
 
 @dataclass
