@@ -21,7 +21,7 @@ def measure(rows: Path, text: str, folder: Path) -> dict[str, tuple[float, float
         "compare": ["compare", rows, "--out", folder / "comparison"],
         "tune --preset fast --trials 5": ["tune", rows, "--preset", "fast", "--trials", 5, "--out", folder / "search"],
         "evaluate": ["evaluate", model, rows],
-        "predict --input": ["predict", model, "--input", rows, "--output", folder / "predicted.csv"],
+        "predict --input": ["predict", model, "--input", rows, "--output", folder / "predicted.csv", "--overwrite"],
         "explain": ["explain", model, text],
         "embeddings --out": ["embeddings", model, "--out", folder / "maps"],
         "export": ["export", model, "--out", folder / "onnx"],

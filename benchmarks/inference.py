@@ -93,7 +93,7 @@ def measure_commands(data: Path, models: Path) -> None:
         model = models / f"ag_news-{preset}"
         elapsed, megabytes = min(command("-m", "newsclf", "predict", model, texts[0]) for _ in range(ROUNDS))
         rows.append(["One text", preset, elapsed, megabytes, f"{elapsed / importing:.2f} of importing `pipeline`"])
-        files = ["--input", models / "million.csv", "--output", models / "predicted.csv"]
+        files = ["--input", models / "million.csv", "--output", models / "predicted.csv", "--overwrite"]
         in_memory, whole = [], []
         for _ in range(ROUNDS):
             in_memory.append(len(million) / rate(lambda m=model: newsclf.load(m).predict, million, len(million)))

@@ -58,7 +58,9 @@ def prediction(data: Path, scratch: Path, model: Path) -> None:
     print_header("Rows", "Seconds", "Memory (MB)")
     for rows in (300_000, 3_000_000):
         source = copies(data, scratch / "input.parquet", rows)
-        seconds, memory = command("-m", "newsclf", "predict", model, "--input", source, "--output", scratch / "out.csv")
+        seconds, memory = command(
+            "-m", "newsclf", "predict", model, "--input", source, "--output", scratch / "out.csv", "--overwrite"
+        )
         print_row(f"{rows:,}", f"{seconds:.1f}", f"{memory:.0f}")
 
 

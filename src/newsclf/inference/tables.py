@@ -46,7 +46,8 @@ def slices(
     classifier: Classifier, batches: Iterable[pa.RecordBatch], options: dict[str, Any]
 ) -> Iterator[pa.RecordBatch]:
     """The batches, cut smaller if each row may get many labels."""
-    size = BLOCK_SCORES // min(len(classifier.labels), options["top_k"] or (np.inf if classifier.multi_label else 1))
+    classes = len(classifier.labels)
+    size = BLOCK_SCORES // min(classes, options["top_k"] or (classes if classifier.multi_label else 1))
     return (batch.slice(start, size) for batch in batches for start in range(0, len(batch) or 1, size))
 
 
