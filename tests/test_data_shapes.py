@@ -226,6 +226,13 @@ FILES = {
         as_csv(records(SINGLE, lambda cell: {"predicted_label": "sport", "predicted_score": 0.5, "checked": cell[0]})),
         SINGLE,
     ),
+    "corrected-numbers.csv": (
+        as_csv(
+            [{"row": row, "text": text, "predicted_label": row // 3, "fix": row % 2} for row, text in enumerate(TEXTS)]
+        ),
+        SINGLE,
+        {"names": {"0": "sport", "1": "money"}},
+    ),
     "corrected-in-place.csv": (
         as_csv(records(SINGLE, lambda cell: {"predicted_label": cell[0], "predicted_score": 0.5})),
         SINGLE,

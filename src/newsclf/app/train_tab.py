@@ -104,7 +104,8 @@ def _offer_columns(path: str | None, first_row: str) -> tuple[Any, Any, str]:
             labels = as_names(find_label_column(batch))
         with suppress(NewsclfError):
             text = find_text_columns(batch, label=labels)
-        message = ("" if text and labels else render("problem", "Choose the text and label columns.")) + preview(batch)
+        message = "" if text and labels else render("problem", "Choose the text and label columns.")
+        message += preview(batch.select(list(dict.fromkeys([*text, *labels, *names]))))
     return gr.update(choices=names, value=text), gr.update(choices=names, value=labels), message
 
 

@@ -1,8 +1,10 @@
 """The recipe's sections, apart from `model`. docs/recipes.md describes every key."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -19,6 +21,13 @@ WORD_STEPS = ("number_words", "stop_words", "lemmatise", "stem")
 
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _check_pattern(pattern: str) -> str:
+    words = re.findall(r"\w+", pattern, re.ASCII)
+    if "text" not in words or len(set(words)) < len(words):
+        raise ValueError("expected the word text and other column names, once each, such as text@label")
+    return pattern
 
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
@@ -38,7 +47,7 @@ class DataSpec(Section):
     text: Names | None = None
     label: str | list[str] | None = None  # several: a column of 0 and 1 for each class
     header: bool | None = None  # whether a table's first row names its columns. None: by its content
-    pattern: Annotated[str, Field(pattern=r"\btext\b")] | None = None  # how a line divides, such as text@label
+    pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None  # how a line divides, such as text@label
     test: str | None = None
     unlabelled: str | None = None  # more text, for the teacher to label
     test_share: Share = 0  # held out from train when the source has no test split

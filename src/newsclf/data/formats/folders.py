@@ -103,7 +103,7 @@ def _named_as_classes(paths: Sequence[Path], hints: Hints) -> bool:
 
 
 def _with_file_name(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
-    if batch.num_columns == 1:  # blank lines only set the texts apart
+    if batch.num_columns == 1 and not _is_table(path):  # blank lines only set the texts apart
         batch = batch.filter(pc.invert(is_blank(as_text(batch.column(0)))))
     if FILE_COLUMN.name in batch.schema.names:
         return batch

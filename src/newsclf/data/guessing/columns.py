@@ -11,7 +11,16 @@ import pyarrow.compute as pc
 from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import as_text, is_list, is_text, string_scalar
-from newsclf.data.guessing.names import FLAGS, LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_positional, last_word, name_key
+from newsclf.data.guessing.names import (
+    FLAGS,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    TITLE_NAMES,
+    is_positional,
+    label_key,
+    last_word,
+    name_key,
+)
 from newsclf.data.schema import ANSWERS_KEY, FILE_KEY, as_names
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
@@ -137,9 +146,11 @@ def _guess_text_columns(batch: pa.RecordBatch, names: list[str], kept: list[str]
 
 def _without_spills(batch: pa.RecordBatch, names: list[str]) -> list[str]:
     """Without the unnamed, mostly empty columns on the right, which hold the ends of texts that had commas."""
-    spare = [name for name in batch.schema.names[2:] if UNNAMED.fullmatch(name)]
-    rows = min(len(batch), SAMPLE_ROWS)
-    return [name for name in names if name not in spare or 2 * _profile(batch, name).count >= rows]
+    has_header = not all(map(is_positional, batch.schema.names))
+    spare = {name: _profile(batch, name) for name in batch.schema.names[2:] if UNNAMED.fullmatch(name)}
+    sparse = [name for name, each in spare.items() if 2 * each.count < min(len(batch), SAMPLE_ROWS)]
+    # With no header, such a column may hold the labels of the few rows that have one.
+    return [name for name in names if name not in sparse or (spare[name].repeats and not has_header)]
 
 
 def _marked(batch: pa.RecordBatch, key: bytes) -> list[str]:
@@ -188,15 +199,13 @@ def _label_candidates(batch: pa.RecordBatch, names: list[str], *, has_text: bool
     files = [name for name in _marked(batch, FILE_KEY) if name in names]
     predicted = [name for name in names if name_key(name) == "predicted label"]
     names = [name for name in names if name not in files and not PREDICTED.fullmatch(name_key(name))]
-    if predicted:  # a person's corrections are in the model's own words
-        classes = {value.casefold() for value in _profile(batch, predicted[0]).values}
-        if alike := [name for name in names if classes & set(map(str.casefold, _profile(batch, name).values))]:
-            return alike
+    if predicted and (corrections := _same_classes(batch, names, predicted[0])):
+        return corrections
     if plain := [name for name in names if name_key(name) in ("label", "labels")]:
         return plain
     named = [name for name in names if name_key(name) in LABEL_NAMES or last_word(name) == "label"]
     if named := [name for name in names if class_names(batch.schema, name)] or named:
-        return files + named
+        return files + predicted + named
     profiles = {name: _profile(batch, name) for name in _without_spills(batch, names) if name_key(name) != "text"}
     if not has_text and match_column("text", names) is None and profiles:
         del profiles[max(profiles, key=lambda name: profiles[name].size * profiles[name].has_letters)]
@@ -218,6 +227,12 @@ def _label_candidates(batch: pa.RecordBatch, names: list[str], *, has_text: bool
     if batch.num_columns == 1:
         fix = "If each line holds its label, say where: data.pattern='label text' or data.pattern=text@label."
     raise NewsclfError(f"Found no label column among {listing(batch.schema.names, 30)}. {fix}")
+
+
+def _same_classes(batch: pa.RecordBatch, names: list[str], other: str) -> list[str]:
+    """The columns at least half of whose distinct values are in the other column too."""
+    values = {name: set(map(label_key, _profile(batch, name).values)) for name in [*names, other]}
+    return [name for name in names if 2 * len(values[name] & values[other]) >= len(values[name]) > 0]
 
 
 def _only(candidates: list[str]) -> str:
