@@ -81,6 +81,13 @@ def test_an_encoder_without_a_vocabulary_is_refused(hub, without_vocabulary, toy
         train(toy_csv, tmp_path / "model", kind)
 
 
+def test_a_tokenizer_that_exists_only_in_python_is_refused(hub, without_vocabulary, toy_csv, tmp_path):
+    config = json.dumps({"tokenizer_class": "EsmTokenizer"}).encode()
+    hub.add("model", REPO, without_vocabulary | {"tokenizer_config.json": config, "vocab.txt": b"<unk>\nbank\ngoal"})
+    with pytest.raises(NewsclfError, match="EsmTokenizer cannot be saved"):
+        train(toy_csv, tmp_path / "model", "transformer")
+
+
 def test_a_sentencepiece_file_names_the_extra_that_reads_it(hub, without_vocabulary, toy_csv, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     hub.add("model", REPO, without_vocabulary | {"spiece.model": b"pieces"})

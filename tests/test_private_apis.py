@@ -33,11 +33,11 @@ def test_numba_still_compiles_without_reference_counts():
         jit.borrowing(lambda size: np.zeros(size).sum())(3)
 
 
-def test_numba_counts_trailing_zeros():
+def test_numba_counts_leading_and_trailing_zeros():
     from numba import njit
-    from numba.cpython.unsafe.numbers import trailing_zeros
+    from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-    assert njit(lambda bits: trailing_zeros(bits))(np.uint64(40)) == 3
+    assert njit(lambda bits: (leading_zeros(bits), trailing_zeros(bits)))(np.uint64(40)) == (58, 3)
 
 
 def test_trainer_calls_each_private_method_that_we_override(toy_csv, tmp_path, monkeypatch):

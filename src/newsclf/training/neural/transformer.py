@@ -147,11 +147,16 @@ def _schedule(recipe: Recipe, train: RaggedDataset) -> tuple[int, int]:
 
 
 def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -> tuple[Any, Any]:
+    own = encoder.tokenizer
+    if not own.is_fast:
+        raise NewsclfError(
+            f"Cannot fine-tune '{encoder.name}': its {type(own).__name__} cannot be saved as a tokenizer.json. "
+            "Choose another embeddings.source."
+        )
     try:
         model = load_model(
             AutoModelForSequenceClassification, encoder.folder, whole=False, dropout=dropout, labels=labels
         )
-        own = encoder.tokenizer
     except (OSError, ValueError) as error:
         raise NewsclfError(f"Cannot fine-tune '{encoder.name}' as a classifier: {str(error).splitlines()[0]}") from None
     if is_plain_bert(model) and type(model).__name__ not in (model.config.architectures or ()):
@@ -162,6 +167,7 @@ def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -
         json.dumps(json.loads(own.backend_tokenizer.to_str()) | {"padding": None, "truncation": None})
     )
     backend.normalizer = normalizers.Sequence([*markup_steps(recipe.tokenizer), *filter(None, [backend.normalizer])])
+    # The multilingual encoder was trained on 128 tokens, yet long texts score as well or better with all 512.
     positions = getattr(model.config, "max_position_embeddings", LONGEST_INPUT)
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=backend,
