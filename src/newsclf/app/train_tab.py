@@ -15,7 +15,7 @@ import gradio as gr
 import yaml
 
 from newsclf.app.models import Models, shown_name
-from newsclf.app.shared import PRIVATE, ModelPicker, html
+from newsclf.app.shared import HEADERS, PRIVATE, ModelPicker, html
 from newsclf.app.uploads import FORMATS, training_sample, uploaded_file, without_folder
 from newsclf.app.views import preview, render
 from newsclf.data.guessing.columns import find_label_column, find_text_columns
@@ -29,7 +29,6 @@ from newsclf.training.workspace import Workspace
 
 WELCOME = "Upload a table with a text column and a label column. It is trained on here, and sent nowhere."
 LOG_LINES = 200
-HEADERS = {"Work it out": None, "Names the columns": True, "Is data": False}  # the values of `data.header`
 COMMAND = "import sys, newsclf.cli.main as cli; cli.main(errors=sys.stdout)"  # an error then comes apart from the notes
 
 
