@@ -12,6 +12,7 @@ import pytest
 from toy import EXAMPLES, cli, python, toy_rows, write_csv
 
 import newsclf
+from newsclf.data.schema import Hints
 from newsclf.inference.cluster import API_SERVER, _Worker
 
 # Run by every Python that Ray starts. It logs each model that is unpickled, and refuses to reach beyond loopback.
@@ -21,7 +22,7 @@ import os, sys
 def watch(event, arguments):
     host = {"socket.connect": lambda: arguments[1][0], "socket.getaddrinfo": lambda: arguments[0]}.get(event, str)()
     outside = host not in ("", "/", None, "127.0.0.1", "::1", "localhost")
-    if outside or (event == "open" and "newsclf-" in str(arguments[0]) and str(arguments[0]).endswith("README.md")):
+    if outside or (event == "pickle.find_class" and arguments[0] == "newsclf.inference.classifier"):
         with open(os.environ["WATCH_LOG"], "a") as log:
             print(f"outside {host}" if outside else "loaded", file=log)
     if outside:
@@ -75,7 +76,7 @@ def test_ray_still_starts_its_api_server_where_we_hold_it_back():
 
 def test_a_worker_hands_back_a_bad_file_as_a_message(trained, folder):
     (folder / "part-3.parquet").write_bytes((folder / "part-3.parquet").read_bytes()[:-20])
-    worker = _Worker(lambda: newsclf.load(trained("weighted_svm")), ["text"], ["text"], None, {"top_k": None})
+    worker = _Worker(lambda: newsclf.load(trained("weighted_svm")), ["text"], Hints(), None, {"top_k": None})
     for name, message in {"part-3.parquet": "part-3.parquet is damaged", "gone.csv": "cannot see"}.items():
         (table,) = worker({"item": [str(folder / name)]})
         assert message in str(pickle.loads(table["result"][0].as_py()))
