@@ -1,6 +1,6 @@
 """Test accuracy of the presets and their peers, on the same splits. Each result is appended to a file as it comes.
 
-Peers train on the train and validation rows together, except autotune, which needs the validation rows to tune on.
+Peers train on the train and validation rows together. The SVM first chooses its features on validation, untimed.
 """
 
 import json
@@ -8,22 +8,21 @@ import shutil
 import statistics
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import peers
 import torch
-from common import corpus, parser, print_header, print_row
-from newsclf.data.targets import targets
+from common import LANGUAGES, corpus, parser, print_header, print_row, texts_and_labels
 from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import newsclf
-from newsclf.cores import usable_cores
 from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.ragged import pack_strings
-from newsclf.text.vocabulary import count_words
+from newsclf.text.word_counts import count_words
 from newsclf.vectors.encoder import encoder_for
 
 SETS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -36,10 +35,13 @@ SETS: dict[str, tuple[str, dict[str, Any]]] = {
     "Toutiao": ("toutiao", {}),
     "Amazon": ("amazon/reviews.txt", {"test_share": 0.25}),
     "Reuters": ("reuters", {}),
+    "Banking77": ("banking77", {}),
+    "CLINC150": ("clinc150", {}),
+    **{name: (f"languages/{name.lower()}", {}) for name in LANGUAGES},
 }
 PRESETS = ("fast", "balanced", "accurate")
 DISTILLED = {"distilled": {}, "distilled, with unlabelled": {"data.unlabelled": "ag_news/train.parquet"}}
-PEERS = ("fastText", "fastText, autotune", "TF-IDF + SVM", "Model2Vec")
+PEERS = ("fastText", "fastText, subwords", "TF-IDF + SVM", "Model2Vec")
 CHECKED_TEXTS = 4000
 Result = dict[str, Any]
 
@@ -73,7 +75,7 @@ def run_ours(data: Path, models: Path, name: str, model: str, seed: int) -> Resu
     preset = model if model in PRESETS else "balanced"
     metrics = newsclf.train(data / path, overrides, preset=preset, out=out, resume=True).metrics
     test, size = metrics["test"], sum(file.stat().st_size for file in out.iterdir())
-    checked = agreement(out, corpus(data / path, seed, **spec).splits["test"]["text"][:]) if check else {}
+    checked = agreement(out, corpus(data / path, seed, **spec).splits["test"].texts.to_pylist()) if check else {}
     if model != "accurate":  # which is kept as a teacher
         shutil.rmtree(out)
     scores = {
@@ -84,28 +86,23 @@ def run_ours(data: Path, models: Path, name: str, model: str, seed: int) -> Resu
     return scores | checked | {"seconds": metrics["training_seconds"], "bytes": size}
 
 
-def run_peer(data: Path, name: str, model: str, seed: int, our_seconds: float) -> Result | None:
+def run_peer(data: Path, name: str, model: str, seed: int) -> Result | None:
     found = corpus(data / SETS[name][0], seed, **SETS[name][1])
     if found.schema.multi_label and model != "TF-IDF + SVM":
         return None
-    train, validation, test = ((split["text"][:], targets(split)) for split in found.splits.values())
-    width = slice(len(found.schema.labels)) if found.schema.multi_label else ...
-    texts, labels = (
-        train[0] + validation[0],
-        np.concatenate([train[1], validation[1][:, width] if found.schema.multi_label else validation[1]]),
-    )
+    texts, labels = texts_and_labels(found.with_validation_in_train().splits["train"])
+    test = texts_and_labels(found.splits["test"])
     if model == "Model2Vec":
-        static = peers.static_model(encoder_for(count_words(pack_strings(texts), TokenizerSpec())).name)
+        words = count_words(pack_strings(texts), np.arange(len(texts)), TokenizerSpec())
+        fit = partial(peers.fit_model2vec, static=peers.static_model(encoder_for(words.counts).name))
+    elif model == "TF-IDF + SVM":
+        validation = found.splits["validation"].with_first_labels(len(found.schema.labels))
+        features = peers.best_features(texts_and_labels(found.splits["train"]), texts_and_labels(validation), seed)
+        fit = partial(peers.fit_scikit_learn, features=features)
+    else:
+        fit = partial(peers.fit_fasttext, subwords=model == "fastText, subwords")
     started = time.perf_counter()
-    match model:
-        case "fastText":
-            peer = peers.fit_fasttext(texts, labels, seed, usable_cores())
-        case "fastText, autotune":
-            peer = peers.fit_fasttext(*train, seed, usable_cores(), validation=validation, seconds=round(our_seconds))
-        case "TF-IDF + SVM":
-            peer = peers.fit_scikit_learn(texts, labels, seed)
-        case _:
-            peer = peers.fit_model2vec(texts, labels, seed, static)
+    peer = fit(texts, labels, seed)
     elapsed, predicted = time.perf_counter() - started, peer.predict(test[0])
     scores = {f"{mean}_f1": f1_score(test[1], predicted, average=mean, zero_division=0) for mean in ("micro", "macro")}
     return scores | {"seconds": elapsed, "bytes": peer.size()}
@@ -138,6 +135,10 @@ def print_tables(results: dict[tuple[str, str], dict[int, Result]]) -> None:
         for name in SETS:
             if models[-1] not in DISTILLED or any(results[name, model] for model in DISTILLED):
                 print_row(name, *(cell(name, results[name, m]) if results[name, m] else "" for m in models))
+    for model in PEERS + PRESETS:
+        if all(results[name, model] for name in LANGUAGES):
+            score = statistics.mean(mean(results[name, model], "micro_f1") for name in LANGUAGES)
+            print(f"\nMean over the languages, {model}: {100 * score:.1f}")
     if checked := [runs[1] for runs in results.values() if "same_label" in runs.get(1, ())]:
         same, difference = min(run["same_label"] for run in checked), max(run["largest_difference"] for run in checked)
         print(f"\nCompiled against torch, at worst: {same:.2%} the same labels, probabilities within {difference:.4f}.")
@@ -159,12 +160,10 @@ if __name__ == "__main__":
     for seed in given.seeds:
         for name in given.sets:
             for model in given.models:
-                done = read_results(given.results)
-                if seed in done[name, model]:
+                if seed in read_results(given.results)[name, model]:
                     continue
                 if model in PEERS:
-                    budget = mean(done[name, "balanced"], "seconds") if "autotune" in model else 0
-                    result = run_peer(given.data, name, model, seed, budget)
+                    result = run_peer(given.data, name, model, seed)
                 else:
                     result = run_ours(given.data, kept, name, model, seed)
                 if result:

@@ -12,7 +12,7 @@ from torch import nn
 
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.fitting import fit
+from newsclf.training.fitting import FitRequest, fit
 from newsclf.training.preprocessing import Examples, PreparedCorpus
 
 STUDY_EPOCHS, STUDY_BATCH, STUDY_LENGTH, STUDY_WORDS = 10, 30, 200, 15_000
@@ -22,14 +22,14 @@ def plain_epoch(train: Examples, words: int, dim: int, batches: list[np.ndarray]
     """Embedding, channel dropout, conv 128 x 5, global max, dense 256, with Adam. Padding the batches is not timed."""
     embedding = nn.Embedding(words, dim)
     body = nn.Sequential(nn.Dropout1d(0.3), nn.Conv1d(dim, 128, 5), nn.ReLU(), nn.AdaptiveMaxPool1d(1), nn.Flatten())
-    body.extend([nn.Linear(128, 256), nn.ReLU(), nn.Dropout(0.25), nn.Linear(256, train.label_count)])
+    body.extend([nn.Linear(128, 256), nn.ReLU(), nn.Dropout(0.25), nn.Linear(256, len(train.split.labels))])
     optimizer = torch.optim.Adam([*embedding.parameters(), *body.parameters()])
     padded = []
     for rows in batches:
         texts = [torch.from_numpy(ids % words).long() for ids in train.tokens.take(rows)]
         ids = nn.utils.rnn.pad_sequence(texts, batch_first=True)
         ids = nn.functional.pad(ids, (0, (length or max(5, ids.shape[1])) - ids.shape[1]))
-        padded.append((ids, torch.from_numpy(train.targets[rows])))
+        padded.append((ids, torch.from_numpy(train.split.targets[rows])))
 
     def epoch() -> None:
         for ids, labels in padded:
@@ -44,9 +44,11 @@ def main(data: Path, scratch: Path) -> None:
     prepared, random = PreparedCorpus(corpus(data / "ag_news")), np.random.default_rng(0)
     overrides = ["embeddings.source=random", "embeddings.dim=300", "training.epochs=1"]
     recipe = build_recipe(load_settings("agnews_cnn", overrides))
-    fit(recipe, prepared, scratch / "warm-up")
-    ours = statistics.median(seconds(lambda n=n: fit(recipe, prepared, scratch / f"epoch-{n}")) for n in range(3))
-    vocabulary = prepared.vocabulary(recipe.tokenizer)
+    fit(FitRequest(recipe, prepared, scratch / "warm-up"))
+    ours = statistics.median(
+        seconds(lambda n=n: fit(FitRequest(recipe, prepared, scratch / f"epoch-{n}"))) for n in range(3)
+    )
+    vocabulary = prepared.vocabulary(recipe)
     train = prepared.examples("train", vocabulary)
     like_length = np.array_split(np.argsort(train.tokens.lengths), range(256, len(train.tokens), 256))
     shuffled = [like_length[number] for number in random.permutation(len(like_length))]

@@ -8,13 +8,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from newsclf.data.corpus import Corpus, load_corpus
+from newsclf.data.split import Split
 from newsclf.recipe.sections import DataSpec
 
 GLOVE = "glove.6B.50d.100k.txt.gz"
+LANGUAGES = "Arabic German Hindi Igbo Japanese Korean Russian Swahili Thai Tigrinya Vietnamese".split()  # noqa: SIM905
 SMALL_ROWS, LONG_TEXT_WORDS = 1000, 5000
 
 
@@ -26,6 +29,10 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def corpus(path: Path, seed: int = 42, **spec: object) -> Corpus:
     return load_corpus(DataSpec(source=str(path), **spec), seed)
+
+
+def texts_and_labels(split: Split) -> tuple[list[str], np.ndarray]:
+    return split.texts.to_pylist(), split.targets
 
 
 def test_texts(data: Path, name: str) -> list[str]:

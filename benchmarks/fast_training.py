@@ -1,18 +1,18 @@
 """AG News texts in memory to a fitted model: `fast`, fastText and scikit-learn. Then `balanced`, as a command."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-import datasets
 import numpy as np
 import peers
-from common import command, corpus, medians, parser, print_header, print_row, seconds
+import pyarrow as pa
+from common import command, corpus, medians, parser, print_header, print_row, seconds, texts_and_labels
 
-from newsclf.cores import usable_cores
 from newsclf.data.corpus import Corpus
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.fitting import fit
+from newsclf.training.fitting import FitRequest, fit
 from newsclf.training.preprocessing import PreparedCorpus
 
 ROUNDS = 3
@@ -21,16 +21,14 @@ ROUNDS = 3
 def main(data: Path, scratch: Path, others: list[str]) -> None:
     news, recipe = corpus(data / "ag_news"), build_recipe(load_settings("fast"))
     train = news.splits["train"]
-    texts, labels = train["text"][:], np.array(train["label"][:])
+    texts, labels = texts_and_labels(train)
 
     def ours() -> None:
-        rows = datasets.Dataset(
-            datasets.table.InMemoryTable.from_pydict({"text": texts, "label": labels}), fingerprint="new"
-        )
-        fit(recipe, PreparedCorpus(Corpus(datasets.DatasetDict(train=rows), news.schema)), scratch)
+        rows = replace(train, source=pa.array(texts, pa.large_string()), positions=np.arange(len(texts)))
+        fit(FitRequest(recipe, PreparedCorpus(Corpus({"train": rows}, news.schema)), scratch))
 
     ours()
-    fits = {"fast": ours, "fastText": lambda: peers.fit_fasttext(texts, labels, 0, usable_cores())}
+    fits = {"fast": ours, "fastText": lambda: peers.fit_fasttext(texts, labels, 0)}
     rounds = [{who: seconds(action) for who, action in fits.items()} for _ in range(ROUNDS)]
     times = medians(rounds)
     times["scikit-learn"] = seconds(lambda: peers.fit_scikit_learn(texts, labels, 0))

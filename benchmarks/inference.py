@@ -11,14 +11,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from common import command, corpus, medians, parser, print_header, print_row, seconds, test_texts
+from common import command, corpus, medians, parser, print_header, print_row, seconds, test_texts, texts_and_labels
 
 import newsclf
 from newsclf.text.ragged import pack_strings
@@ -28,6 +28,7 @@ ROUNDS = 3
 LARGEST_BATCH = 100_000
 PRESETS = ("fast", "balanced")
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SHORT = {"training.epochs": 1, "training.refit": False}  # how well a model is trained does not change its speed
 Predictor = Callable[[list[str]], object]
 
 
@@ -55,11 +56,13 @@ def workloads(data: Path) -> list[tuple[str, str, list[str], int]]:
     return small + large if len(os.sched_getaffinity(0)) == 1 else large
 
 
-def side_by_side(models: Path, trained_on: str, texts: list[str], batch: int) -> dict[str, float]:
+def side_by_side(
+    models: Path, trained_on: str, texts: list[str], batch: int, entrants: Sequence[str] = (), turns: int = ROUNDS
+) -> dict[str, float]:
+    """The median texts a second of each entrant, or by default of all."""
     import fasttext
     import peers
 
-    fasttext.FastText.eprint = lambda *_: None
     model = fasttext.load_model(str(models / f"{trained_on}.bin"))
     lines = [f"{line}\n" for line in peers.normalise(texts)]  # not counted against fastText
     loaders: dict[str, Callable[[], Predictor]] = {
@@ -69,8 +72,8 @@ def side_by_side(models: Path, trained_on: str, texts: list[str], batch: int) ->
         "limit": lambda: lambda rows: np.count_nonzero(pack_strings(rows).values == ord(" ")),
     }
     rounds = [
-        {who: rate(load, lines if who == "fastText" else texts, batch) for who, load in loaders.items()}
-        for _ in range(ROUNDS)
+        {who: rate(loaders[who], lines if who == "fastText" else texts, batch) for who in entrants or loaders}
+        for _ in range(turns)
     ]
     return medians(rounds)
 
@@ -131,40 +134,45 @@ def measure_pipelines(data: Path, models: Path) -> None:
     print(json.dumps(medians(rounds)))
 
 
-def on_cores(count: int, task: str, data: Path, models: Path) -> Any:
+def on_cores(count: int, task: str, models: Path) -> Any:
+    """What the running script prints last, when it is run again for one task on that many cores."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
-    arguments = ["taskset", "-c", cores, sys.executable, __file__, str(data), "--models", str(models), "--task", task]
+    arguments = ["taskset", "-c", cores, sys.executable, *sys.argv, "--models", models, "--task", task]
     rates = subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1]
     (models / f"{task}-{count}.json").write_bytes(rates)  # for chart.py
     return json.loads(rates)
 
 
-def train_missing(data: Path, models: Path) -> None:
-    """How well a model is trained does not change its speed, so the slow ones get little training."""
+def train_rivals(source: Path, models: Path, presets: Sequence[str] = PRESETS) -> None:
+    """Train fastText and the presets on a data folder, where `models` lacks them, under the folder's name."""
     import peers
 
-    short = {"training.epochs": 1, "training.refit": False}
-    random = {"data.source": data / "ag_news", "embeddings.source": "random", "embeddings.dim": 50}
-    wanted = {"cnn": ("agnews_cnn", short | random, None)}
-    for name, encoder in (("accurate", {}), ("accurate-minilm", {"embeddings.source": ENGLISH})):
-        wanted[name] = (data / "ag_news/train.parquet", short | {"data.rows": 200} | encoder, "accurate")
+    if not (saved := models / f"{source.name}.bin").exists():
+        peers.fit_fasttext(*texts_and_labels(corpus(source).splits["train"]), seed=0).model.save_model(str(saved))
+    for preset in presets:
+        if not (saved := models / f"{source.name}-{preset}").exists():
+            newsclf.train(source, SHORT, preset=preset, out=saved)
+
+
+def train_missing(data: Path, models: Path) -> None:
+    import peers
+
     for name in ("ag_news", "imdb"):
-        wanted |= {f"{name}-{preset}": (data / name / "train.parquet", short, preset) for preset in PRESETS}
-        if not (models / f"{name}.bin").exists():
-            train = corpus(data / name).splits["train"]
-            peer = peers.fit_fasttext(train["text"][:], np.array(train["label"][:]), seed=0, threads=2)
-            peer.model.save_model(str(models / f"{name}.bin"))
+        train_rivals(data / name, models)
+    random = {"data.source": data / "ag_news", "embeddings.source": "random", "embeddings.dim": 50}
+    wanted = {"cnn": ("agnews_cnn", SHORT | random, None)}
+    for name, encoder in (("accurate", {}), ("accurate-minilm", {"embeddings.source": ENGLISH})):
+        wanted[name] = (data / "ag_news/train.parquet", SHORT | {"data.rows": 200} | encoder, "accurate")
     if not (models / "svm.pickle").exists():
-        train = corpus(data / "ag_news").splits["train"]
-        peer = peers.fit_scikit_learn(train["text"][:], np.array(train["label"][:]), seed=0)
+        peer = peers.fit_scikit_learn(*texts_and_labels(corpus(data / "ag_news").splits["train"]), seed=0)
         (models / "svm.pickle").write_bytes(pickle.dumps(peer.model))
     for name, (source, overrides, preset) in wanted.items():
         if not (models / name).exists():
             newsclf.train(source, overrides, preset=preset, out=models / name)
 
 
-def report_python(data: Path, models: Path) -> None:
-    one, two = (on_cores(count, "python", data, models) for count in (1, 2))
+def report_python(models: Path) -> None:
+    one, two = (on_cores(count, "python", models) for count in (1, 2))
     print_header(
         "Texts",
         "Batch",
@@ -185,15 +193,15 @@ def report_python(data: Path, models: Path) -> None:
         print(f"Two cores over one, {name}:", ", ".join(f"{who} {row[who] / one[name][who]:.2f}x" for who in PRESETS))
 
 
-def report_commands(data: Path, models: Path) -> None:
+def report_commands(models: Path) -> None:
     print_header("Command", "Preset", "Cores", "Seconds", "Peak MB", "Compared")
     for cores in (1, 2):
-        for what, preset, elapsed, megabytes, compared in on_cores(cores, "commands", data, models):
+        for what, preset, elapsed, megabytes, compared in on_cores(cores, "commands", models):
             print_row(what, preset, cores, f"{elapsed:.2f}", f"{megabytes:.0f}", compared)
 
 
-def report_pipelines(data: Path, models: Path) -> None:
-    rates = on_cores(1, "pipelines", data, models)
+def report_pipelines(models: Path) -> None:
+    rates = on_cores(1, "pipelines", models)
     print_header("AG News, one core", "Texts a second", "Ratio")
     for name, found in rates.items():
         print_row(name, f"{found:,.0f}", f"{found / rates['DistilBERT, pipeline()']:.0f}x")
@@ -216,4 +224,4 @@ if __name__ == "__main__":
             folder.mkdir(exist_ok=True)
             train_missing(given.data, folder)
             for report in given.only:
-                REPORTS[report](given.data, folder)
+                REPORTS[report](folder)

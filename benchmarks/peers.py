@@ -1,7 +1,6 @@
 """The other classifiers, set up as their own docs advise. Each `fit_*` returns a `Peer`."""
 
 import pickle
-import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import regex
 from huggingface_hub import cached_assets_path
 
+from newsclf.text.cleaning import UNSPACED
 from newsclf.vectors.encoder import ENGLISH
 
-PUNCTUATION = re.compile(r"([^\w\s]|[\u4e00-\u9fff])")  # and Chinese characters, which have no spaces between them
+# Punctuation, and each character of a script that has no spaces. Unlike `re`, `regex` keeps a mark in its word.
+STANDS_ALONE = regex.compile(rf"([^\w\s]|[\p{{Han}}{UNSPACED}])")
+FASTTEXT_THREADS = 10  # with fewer, training sometimes stops with "Encountered NaN"
+WORDS, CHARACTERS, IN_WORD = ("word", (1, 2)), ("char", (1, 3)), ("char_wb", (2, 5))
+FEATURES = ((WORDS,), (CHARACTERS,), (IN_WORD,), (WORDS, IN_WORD))
+Rows = tuple[list[str], np.ndarray]  # texts and labels
 
 
 @dataclass
@@ -25,49 +31,48 @@ class Peer:
 
 def normalise(texts: list[str]) -> list[str]:
     """What fastText's tutorial does first: lower-case, and set punctuation apart."""
-    return [" ".join(" ".join(PUNCTUATION.split(text.lower())).split()) for text in texts]
+    return [" ".join(" ".join(STANDS_ALONE.split(text.lower())).split()) for text in texts]
 
 
-def fasttext_labels(model: Any, lines: list[str]) -> list[list[str]]:
-    return model.f.multilinePredict([f"{line}\n" for line in lines], 1, 0.0, "strict")[0]
-
-
-def fit_fasttext(texts: list[str], labels: np.ndarray, seed: int, threads: int, **settings: Any) -> Peer:
-    """Bigrams in 10 dimensions. `validation=(texts, labels)` and `seconds` turn on autotune."""
+def fit_fasttext(texts: list[str], labels: np.ndarray, seed: int, subwords: bool = False) -> Peer:
+    """Bigrams in 10 dimensions. `subwords` adds character 2- to 5-grams, which are slower."""
     import fasttext
 
-    def written(path: Path, rows: list[str], classes: np.ndarray) -> str:
-        path.write_text("".join(f"__label__{c} {row}\n" for row, c in zip(normalise(rows), classes, strict=True)))
-        return str(path)
-
+    epochs = int(np.clip(400_000 // len(texts), 5, 50))  # five, as in its paper; small data needs more steps
+    settings = {"wordNgrams": 2, "dim": 10, "epoch": epochs, "lr": 0.25 if epochs == 5 else 1.0}
+    settings |= {"minn": 2, "maxn": 5} if subwords else {}
     with tempfile.TemporaryDirectory() as folder:
-        if "validation" in settings:
-            held = written(Path(folder, "validation"), *settings["validation"])
-            settings = {"autotuneValidationFile": held, "autotuneDuration": settings["seconds"]}
-        else:  # five epochs, as in its paper; small data needs more steps than that
-            epochs = int(np.clip(400_000 // len(texts), 5, 50))
-            settings = {"wordNgrams": 2, "dim": 10, "epoch": epochs, "lr": 0.25 if epochs == 5 else 1.0}
-        train = written(Path(folder, "train"), texts, labels)
-        model = fasttext.train_supervised(train, thread=threads, seed=seed, verbose=0, **settings)
+        lines = (f"__label__{label} {text}\n" for text, label in zip(normalise(texts), labels, strict=True))
+        Path(folder, "train").write_text("".join(lines), "utf-8")
+        model = fasttext.train_supervised(f"{folder}/train", thread=FASTTEXT_THREADS, seed=seed, verbose=0, **settings)
 
     def predict(rows: list[str]) -> list[int]:
-        return [int(found[0].removeprefix("__label__")) for found in fasttext_labels(model, normalise(rows))]
+        return [int(found[0].removeprefix("__label__")) for found in model.predict(normalise(rows))[0]]
 
     return Peer(predict, lambda: _saved_size(lambda folder: model.save_model(f"{folder}/model.bin")), model)
 
 
-def fit_scikit_learn(texts: list[str], labels: np.ndarray, seed: int) -> Peer:
-    """TF-IDF of words and word pairs (of characters, where texts have no spaces) into a linear SVM."""
+def fit_scikit_learn(texts: list[str], labels: np.ndarray, seed: int, features: tuple = (WORDS,)) -> Peer:
+    """TF-IDF of `features`, one of FEATURES, into a linear SVM."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.pipeline import make_pipeline
+    from sklearn.pipeline import make_pipeline, make_union
     from sklearn.svm import LinearSVC
 
-    spaced = np.median([text.count(" ") for text in texts]) > 1
-    vectoriser = TfidfVectorizer(analyzer="word" if spaced else "char", ngram_range=(1, 2), sublinear_tf=True)
+    parts = [TfidfVectorizer(analyzer=unit, ngram_range=sizes, sublinear_tf=True) for unit, sizes in features]
     svm = LinearSVC(random_state=seed)
-    model = make_pipeline(vectoriser, OneVsRestClassifier(svm) if labels.ndim == 2 else svm).fit(texts, labels)
+    model = make_pipeline(make_union(*parts), OneVsRestClassifier(svm) if labels.ndim == 2 else svm).fit(texts, labels)
     return Peer(model.predict, lambda: len(pickle.dumps(model)), model)
+
+
+def best_features(train: Rows, validation: Rows, seed: int) -> tuple:
+    """Those of FEATURES with which scikit-learn does best on the validation rows."""
+    from sklearn.metrics import f1_score
+
+    def score(features: tuple) -> float:
+        return f1_score(validation[1], fit_scikit_learn(*train, seed, features).predict(validation[0]), average="micro")
+
+    return max(FEATURES, key=score)
 
 
 def static_model(encoder: str = ENGLISH) -> Any:

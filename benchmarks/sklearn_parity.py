@@ -14,8 +14,6 @@ import time
 from pathlib import Path
 
 import common
-from newsclf.data.targets import targets
-from newsclf.training.saving import label_settings
 from sklearn.base import clone
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -24,7 +22,8 @@ from sklearn.svm import LinearSVC
 
 import newsclf
 from newsclf.recipe.schema import build_recipe, merge
-from newsclf.training.fitting import fit
+from newsclf.saved.config import ModelConfig
+from newsclf.training.fitting import FitRequest, fit
 from newsclf.training.preprocessing import PreparedCorpus
 
 TOLERANCE = 0.3  # points
@@ -32,7 +31,7 @@ TOLERANCE = 0.3  # points
 PLAIN = {
     "tokenizer": {"min_count": 1, "strip_html": False, "strip_backslashes": False},
     "model": {"min_texts": 1, "sublinear": False, "max_features": 5000},
-    "training": {"class_weights": "none"},
+    "training": {"class_weights": "none", "keep_rare_text": True},
 }
 # Besides its stop words, scikit-learn drops every word of one character.
 DROPPED = sorted({*ENGLISH_STOP_WORDS, *string.ascii_lowercase, *string.digits})
@@ -74,8 +73,8 @@ def ours(settings, corpus, texts):
     recipe = build_recipe(settings)
     with tempfile.TemporaryDirectory() as scratch:
         folder, even = Path(scratch), [0.0] * len(corpus.schema.labels)
-        fitted, seconds = timed(fit, recipe, PreparedCorpus(corpus), folder)
-        fitted.save(label_settings(recipe.model.kind, corpus.schema, even), folder)
+        fitted, seconds = timed(fit, FitRequest(recipe, PreparedCorpus(corpus), folder))
+        fitted.save(ModelConfig(recipe.model.kind, corpus.schema, even), folder)
         return newsclf.load(folder).predict_proba(texts).argmax(1), seconds
 
 
@@ -84,9 +83,9 @@ def main():
     parser.add_argument("--features", nargs="+", choices=FEATURES, default=FEATURES)
     options = parser.parse_args()
     corpus = common.corpus(options.data / "ag_news_csv", text="Description")
-    every_row = PreparedCorpus(corpus).with_validation_rows().corpus
+    every_row = corpus.with_validation_in_train()
     train, test = every_row.splits["train"], corpus.splits["test"]
-    train_texts, test_texts = train.data["text"].to_pylist(), test.data["text"].to_pylist()
+    train_texts, test_texts = train.texts.to_pylist(), test.texts.to_pylist()
     ours({"model": {"kind": "naive_bayes", "ngrams": 1}}, every_row, ["compile the kernels before the clock starts"])
 
     print(f"{len(train):,} train rows, {len(test):,} test rows")
@@ -97,10 +96,10 @@ def main():
         matrix, vectorising = timed(vectoriser.fit_transform, train_texts)
         test_matrix = vectoriser.transform(test_texts)
         for kind, (classifier, own) in CLASSIFIERS.items():
-            fitted, fitting = timed(clone(classifier).fit, matrix, targets(train))
+            fitted, fitting = timed(clone(classifier).fit, matrix, train.targets)
             settings = merge(merge(PLAIN, changes), {"model": {"kind": kind, **own}})
             predicted, seconds = ours(settings, every_row, test_texts)
-            theirs, mine = (100 * (found == targets(test)).mean() for found in (fitted.predict(test_matrix), predicted))
+            theirs, mine = (100 * (found == test.targets).mean() for found in (fitted.predict(test_matrix), predicted))
             level &= abs(mine - theirs) <= TOLERANCE and seconds <= vectorising + fitting
             common.print_row(
                 features, kind, f"{theirs:.2f}", f"{mine:.2f}", f"{vectorising + fitting:.2f}", f"{seconds:.2f}"

@@ -9,6 +9,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
+from newsclf.training.fitting import FitRequest
 from newsclf.training.neural.transformer import fine_tune
 from newsclf.training.preprocessing import PreparedCorpus
 from newsclf.vectors.encoder import ENGLISH
@@ -46,8 +47,8 @@ if __name__ == "__main__":
     sample = corpus(given.data / "ag_news", rows=given.rows, validation_share=0.05)
     recipe = build_recipe(load_settings("accurate"))
     with tempfile.TemporaryDirectory() as folder:
-        ours = seconds(lambda: fine_tune(recipe, PreparedCorpus(sample), Path(folder)))
+        ours = seconds(lambda: fine_tune(FitRequest(recipe, PreparedCorpus(sample), Path(folder))))
     train = sample.splits["train"]
-    plain = 2 * plain_epoch(train["text"][:], train["label"][:])
+    plain = 2 * plain_epoch(train.texts.to_pylist(), train.targets.tolist())
     print_header("Rows", "Plain loop, twice one epoch", "`accurate`", "Ratio")
     print_row(f"{len(train):,}", f"{plain:.0f} s", f"{ours:.0f} s", f"{plain / ours:.1f}x")

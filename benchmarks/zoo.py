@@ -13,7 +13,7 @@ from newsclf.models.parts import Network
 from newsclf.recipe.kinds import KINDS
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
-from newsclf.training.fitting import fit
+from newsclf.training.fitting import FitRequest, fit
 from newsclf.training.preprocessing import PreparedCorpus
 
 KEPT_SHARES = np.array([1, 0.5, 0.25, 0.1, 0.05])  # of each class's training rows
@@ -52,16 +52,16 @@ def report_speed(data: Path, scratch: Path) -> None:
             "training.batch_size": BATCH,
         }
         recipe = build_recipe(load_settings(data / "ag_news", settings))
-        fitted = fit(recipe, prepared, scratch / f"{kind}-warm-up")
-        ours = seconds(lambda r=recipe, k=kind: fit(r, prepared, scratch / k))
+        fitted = fit(FitRequest(recipe, prepared, scratch / f"{kind}-warm-up"))
+        ours = seconds(lambda r=recipe, k=kind: fit(FitRequest(r, prepared, scratch / k)))
         train = prepared.examples("train", fitted.vocabulary)
-        network = Network(fitted.parts["network"], len(fitted.vocabulary.tokens), train.label_count)
+        network = Network(fitted.parts["network"], len(fitted.vocabulary.tokens), len(train.split.labels))
         optimizer, plain = torch.optim.Adam(network.parameters()), 0.0
         for rows in np.array_split(np.arange(len(train.tokens)), range(BATCH, len(train.tokens), BATCH)):
             ids = torch.nn.utils.rnn.pad_sequence(
                 [torch.tensor(row) for row in train.tokens.take(rows)], batch_first=True
             )
-            plain += seconds(lambda: step(network, optimizer, ids.long(), torch.tensor(train.targets[rows])))  # noqa: B023
+            plain += seconds(lambda: step(network, optimizer, ids.long(), torch.tensor(train.split.targets[rows])))  # noqa: B023
         print_row(f"`{kind}`", f"{plain:.1f} s", f"{ours:.1f} s", f"{plain / ours:.1f}x")
 
 

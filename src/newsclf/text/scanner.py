@@ -81,7 +81,8 @@ class Scanner:
 
     def _scan(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
         """Ids, each text's offset among them, and the spans that placeholders stand for."""
-        rest, parts, left = texts.offsets, [], []
+        rest, parts = texts.offsets, []
+        left: list[bytes] = []
         while True:
             ids, offsets, places = scanning.scan(texts.values, rest, *self._characters.tables, *self._lexicon)
             if not parts and not len(places):
