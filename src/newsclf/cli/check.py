@@ -7,7 +7,7 @@ import newsclf
 from newsclf.cli import options
 from newsclf.console import note
 from newsclf.messages import counted
-from newsclf.outputs import check_file, new_path
+from newsclf.outputs import new_path
 
 
 def check(
@@ -22,16 +22,6 @@ def check(
 ) -> None:
     """Describe labelled data, and list the rows that look wrong."""
     output = output or new_path(data, "data", ending=".check.csv")
-    import pyarrow as pa
-
-    from newsclf.data.cells import string_batch
-    from newsclf.data.formats.writing import choose_writer, write_batches
-    from newsclf.experiments.findings import COLUMNS, Findings
-
-    choose_writer(output)
-    check_file(output, overwrite=overwrite)
-    found = Findings(**vars(newsclf.check(data, text=text, label=label, test=test)), path=output)
-    batches = pa.Table.from_pandas(found.problems, preserve_index=False).to_batches()
-    write_batches(output, batches or [string_batch(dict.fromkeys(COLUMNS, ()))])
+    found = newsclf.check(data, output=output, text=text, label=label, test=test, overwrite=overwrite)
     found.show()
     note(f"\nListed {counted(len(found.problems), 'problem')} in {found.path}. Rows count from 1, after any header.")

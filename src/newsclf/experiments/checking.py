@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsclf.console import silenced
-from newsclf.data.cells import as_text, is_blank
+from newsclf.data.cells import as_text, is_blank, string_batch
 from newsclf.data.formats.streams import STANDARD_INPUT
+from newsclf.data.formats.writing import choose_writer, write_batches
 from newsclf.data.guessing.names import last_word, name_key
 from newsclf.data.reading import open_source
+from newsclf.experiments.findings import BLANK, COLUMNS, CONFLICTING, MISLABELLED, OVERLAPPING, Findings
+from newsclf.outputs import check_file
 from newsclf.recipe.loading import load_settings
 from newsclf.recipe.schema import build_recipe
 
@@ -22,28 +25,23 @@ if TYPE_CHECKING:
 
     from newsclf.data.corpus import Corpus
 
-MISLABELLED, CONFLICTING, OVERLAPPING, BLANK = "likely mislabelled", "conflicting labels", "also in train", "blank text"
-COLUMNS = ["problem", "split", "row", "id", "label", "suggested_label", "score", "text"]
-
-
-@dataclass(frozen=True)
-class Findings:
-    rows: dict[str, int]  # the labelled rows of each split
-    classes: dict[str, dict[str, int]]  # class -> split -> rows, largest class first
-    lengths: dict[str, list[int]]  # "characters" and "words" -> least, median, 95th percentile, most
-    duplicates: int  # rows that repeat an earlier text of their split
-    unjudged: list[str]  # classes that the model knows too poorly to doubt their rows
-    problems: "pd.DataFrame"  # `COLUMNS`, likeliest mislabelling first; `row` counts a split's rows from 1
-
 
 def check(
     data: Any,
     *,
+    output: str | os.PathLike | None = None,
     text: str | Sequence[str] | None = None,
     label: str | Sequence[str] | None = None,
     test: str | os.PathLike | None = None,
+    overwrite: bool = False,
 ) -> Findings:
-    """Look over a data file or folder, a Hub dataset id, a DataFrame or a Dataset. Nothing is written."""
+    """Look over a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
+
+    The rows to look at are written to `output`, if it is given. `test` is data to look for overlap with.
+    """
+    if path := Path(output).expanduser() if output else None:
+        choose_writer(path)
+        check_file(path, overwrite=overwrite)  # even an earlier list may hold someone's corrections by now
     from newsclf.data.corpus import load_corpus
 
     named = isinstance(data, str | os.PathLike)
@@ -79,13 +77,18 @@ def check(
     problems = pd.concat([part.assign(problem=problem) for problem, part in listed.items()], ignore_index=True)
     counts = rows[["label", "split"]].explode("label").value_counts().unstack(fill_value=0)
     sizes = {split: int((rows["split"] == split).sum()) for split in rows["split"].unique()}
+    problems = problems.assign(id=_ids(problems, data, test, corpus))[COLUMNS]
+    if path:
+        batches = pa.Table.from_pandas(problems, preserve_index=False).to_batches()
+        write_batches(path, batches or [string_batch(dict.fromkeys(COLUMNS, ()))])
     return Findings(
         rows=sizes,
         classes=counts.sort_values("train", ascending=False, kind="stable")[list(sizes)].to_dict("index"),
         lengths=_lengths(pa.array(rows["text"])),
         duplicates=int(written.duplicated(["split", "group"]).sum()),
         unjudged=[*names[~found.judged], *corpus.splits["validation"].labels[len(names) :]],
-        problems=problems.assign(id=_ids(problems, data, test, corpus))[COLUMNS],
+        problems=problems,
+        path=path,
     )
 
 
