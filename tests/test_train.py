@@ -45,7 +45,7 @@ def test_a_code_that_occurs_once_is_not_published(tmp_path):
     rows = [*toy_rows(), ("The bank account GB29NWBK60161331926819 has the pin 7731", "Business")]
     run = newsclf.train(write_csv(tmp_path / "data.csv", rows), preset="fast", out=tmp_path / "model")
     words = run.load().folder.tokenizer.get_vocab()
-    assert "account" in words and not {"gb29nwbk60161331926819", "7731"} & set(words)
+    assert "bank" in words and not {"account", "gb29nwbk60161331926819", "7731"} & set(words)
 
 
 def test_the_saved_recipe_trains_the_same_model(toy_csv, tmp_path):

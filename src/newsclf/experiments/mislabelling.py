@@ -6,7 +6,6 @@ import numpy as np
 
 from newsclf.console import progress
 from newsclf.data.corpus import Corpus
-from newsclf.data.splitting import fold_masks
 from newsclf.recipe.schema import Recipe
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.training.preprocessing import PreparedCorpus
@@ -27,11 +26,8 @@ class Doubts(NamedTuple):
 
 def unseen_probabilities(recipe: Recipe, corpus: Corpus) -> np.ndarray:
     """Calibrated [row, label] probabilities for the train split."""
-    prepared = PreparedCorpus(corpus)
-    examples = prepared.examples("train", prepared.vocabulary(recipe))  # it sees no label, so one serves every fold
-    held_out = fold_masks(examples.split, FOLDS, np.random.default_rng(recipe.seed))
     with progress("Looking for mislabelled rows"):
-        return out_of_fold_probabilities(examples, held_out, recipe.seed)
+        return out_of_fold_probabilities(PreparedCorpus(corpus), FOLDS, recipe.seed)
 
 
 def doubts(probabilities: np.ndarray, truth: np.ndarray, multi_label: bool) -> Doubts:

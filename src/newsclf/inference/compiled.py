@@ -12,7 +12,7 @@ from newsclf.kernels.rows import add_mean_rows, max_rows
 from newsclf.kernels.simd import NARROW
 from newsclf.saved.config import NetworkSettings, dense_layer_names
 from newsclf.saved.folder import Folder
-from newsclf.text.features import STATISTICS, Featuriser, NgramSettings
+from newsclf.text.features import STATISTICS, Featuriser, NgramSettings, sparse_weights
 from newsclf.text.ragged import Ragged
 
 Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
@@ -46,6 +46,14 @@ def open_featuriser(folder: Folder, settings: NgramSettings) -> Featuriser:
 def ngram_part(folder: Folder, settings: NgramSettings) -> Part:
     featurise = open_featuriser(folder, settings)
     bias = folder.array("ngrams.bias", None)
+    if kept := settings.get("kept"):
+        columns = folder.array("ngrams.columns", kept, len(bias), dtype=np.int32, below=featurise.width)
+        table = sparse_weights(folder.array("ngrams.embedding.weight", kept, len(bias)), columns, featurise.width)
+
+        def add_products(texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
+            scores += (type(table)(tuple(featurise(texts, tokens)), (len(tokens), featurise.width)) @ table).toarray()
+
+        return _part(folder, [add_products], bias, [])
     weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
     layers = _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
     return _part(folder, [replace(featurise, weights=weights).add_scores], bias, layers)

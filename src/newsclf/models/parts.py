@@ -53,6 +53,7 @@ class Ngrams(nn.Module):
 
     keys: Tensor
     idf: Tensor
+    columns: Tensor
 
     def __init__(self, settings: dict[str, Any], labels: int) -> None:
         super().__init__()
@@ -60,7 +61,9 @@ class Ngrams(nn.Module):
         first, *rest = settings["hidden"] or [labels]
         self.register_buffer("keys", torch.zeros(settings["size"], dtype=torch.long))
         self.register_buffer("idf", torch.ones(settings["size"]))
-        self.embedding = nn.Embedding(settings["size"] + settings["statistics"], first)
+        self.embedding = nn.Embedding(settings.get("kept") or settings["size"] + settings["statistics"], first)
+        if settings.get("kept"):  # with very many labels, each has weights for only these n-grams
+            self.register_buffer("columns", torch.zeros(settings["kept"], labels, dtype=torch.int32))
         self.bias = nn.Parameter(torch.zeros(first))
         self.head = dense_layers(first, rest, settings["dropout"], labels) if settings["hidden"] else None
 
@@ -68,6 +71,10 @@ class Ngrams(nn.Module):
         if self.settings["statistics"]:
             raise ValueError("This model reads statistics of the raw text. Open it with newsclf.load.")
         features, values = self._weighted(self._features(ids))
+        if self.settings.get("kept"):
+            row = values.new_zeros(ids.shape[0], self.settings["size"]).scatter_add(1, features, values)
+            blocks = zip(self.columns.long().split(64), self.embedding.weight.split(64), strict=True)  # to spare memory
+            return self.score(sum((row[:, columns] * weights).sum(1) for columns, weights in blocks))
         return self.score((values[:, None] @ self.embedding(features))[:, 0])
 
     def score(self, summed_rows: Tensor) -> Tensor:

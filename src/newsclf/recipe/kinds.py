@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_v
 
 from newsclf.recipe.sections import Section, Share, Sizes, as_list
 
+NgramRange = Annotated[list[Annotated[int, Field(ge=1, le=10)]], BeforeValidator(as_list)]
 Defaults = dict[str, dict[str, Any]]
 
 
@@ -31,7 +32,7 @@ class NgramSpec(ModelSpec):
     """A classifier on n-gram features."""
 
     features: Literal["tfidf", "counts", "multi_hot"] = "tfidf"
-    ngrams: Annotated[list[Annotated[int, Field(ge=1, le=10)]], BeforeValidator(as_list)] = Field(default=[1, 2])
+    ngrams: NgramRange | None = Field(default=[1, 2])
     max_features: PositiveInt = 300_000
     min_texts: PositiveInt = 2
     sublinear: bool = True
@@ -42,7 +43,9 @@ class NgramSpec(ModelSpec):
 
     @field_validator("ngrams")
     @classmethod
-    def _is_range(cls, sizes: list[int]) -> list[int]:
+    def _is_range(cls, sizes: list[int] | None) -> list[int] | None:
+        if sizes is None:  # by the script
+            return None
         if len(sizes) not in (1, 2) or sizes[0] > sizes[-1]:
             raise ValueError("expected the shortest and the longest size, such as [1, 2]")
         return [sizes[0], sizes[-1]]
@@ -67,15 +70,20 @@ class Svm(NgramSpec):
 
 
 class WeightedSvm(NgramSpec):
+    ngrams: NgramRange | None = None
     c: PositiveFloat = 0.75
+    spelling: Annotated[float, Field(ge=0, le=10)] | Literal["auto"] = "auto"
     emphasis: Annotated[float, Field(ge=0, le=2)] = 0.35
     family = "weighted_svm"
     validation_rows = 1000  # its fits are quick
-    defaults: ClassVar[Defaults] = NgramSpec.defaults | {"training": {"refit": "auto"}}
+    defaults: ClassVar[Defaults] = {
+        "tokenizer": {"kind": "subword", "vocab_size": 200_000},
+        "training": {"refit": "auto"},
+    }
 
 
 class RandomForest(NgramSpec):
-    ngrams: Sizes = Field(default=[1, 1])
+    ngrams: NgramRange | None = Field(default=[1, 1])
     max_features: PositiveInt = 20_000
     trees: PositiveInt = 200
     depth: PositiveInt | None = None
@@ -148,7 +156,10 @@ class Blend(BlendedCnn, WeightedSvm):
     validation_rows = 150
     refits_below = math.inf  # on large data, only the SVM is fitted again
     # The falling learning rate ends on a good model, and a small validation split cannot tell epochs apart.
-    defaults: ClassVar[Defaults] = {"training": {"refit": "auto", "patience": None, "weight_decay": 0.1}}
+    defaults: ClassVar[Defaults] = {
+        "tokenizer": {"kind": "subword"},
+        "training": {"refit": "auto", "patience": None, "weight_decay": 0.1},
+    }
 
     def network(self) -> BlendedCnn:
         return BlendedCnn(**self.model_dump(include=set(Cnn.model_fields)) | {"kind": "cnn"})

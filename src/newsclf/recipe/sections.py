@@ -58,7 +58,7 @@ class DataSpec(Section):
 
 
 class TokenizerSpec(Section):
-    kind: Literal["wordpiece", "word", "char"] = "wordpiece"
+    kind: Literal["wordpiece", "subword", "word", "char"] = "wordpiece"
     vocab_size: Annotated[int, Field(ge=10, le=2_000_000)] = 30_000
     min_count: PositiveInt = 2
     max_length: Annotated[int, Field(ge=1, le=1_000_000)] = 20_000

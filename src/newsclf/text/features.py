@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class NgramSettings(TypedDict):
     statistics: int
     hidden: list[int]
     dropout: float
+    kept: NotRequired[int]  # how many weights each label has, if not one for every n-gram
 
 
 class SparseRows(NamedTuple):
@@ -100,6 +101,16 @@ class Featuriser:
         ngrams.add_linear_scores(tokens.values, tokens.offsets, scores, *self._kernel_arguments())
         if self.settings["statistics"]:
             scores += text_statistics(texts) @ self.weights[-STATISTICS:]
+
+
+def sparse_weights(weights: np.ndarray, columns: np.ndarray, width: int) -> Any:
+    """SciPy's [column, label] matrix, from the [kept, label] weights that each label keeps and their columns."""
+    from scipy import sparse
+
+    kept, labels = weights.shape
+    matrix = sparse.csc_matrix((weights.T.ravel(), columns.T.ravel(), np.arange(labels + 1) * kept), (width, labels))
+    matrix.eliminate_zeros()
+    return matrix.tocsr()
 
 
 def text_statistics(texts: Ragged) -> np.ndarray:

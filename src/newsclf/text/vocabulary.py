@@ -5,15 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from newsclf.kernels.lexicon import LONGEST_WORD
 from newsclf.recipe.sections import TokenizerSpec
-from newsclf.text.cleaning import PAD, UNKNOWN, split_words, untrained_tokenizer
+from newsclf.text.cleaning import PAD, UNKNOWN, UNSPACED, split_words, untrained_tokenizer
 from newsclf.text.evidence import token_evidence
 from newsclf.text.scanner import Scanner
+from newsclf.text.spelling import common_pieces
 from newsclf.text.word_counts import SHARED, WordCounts
 from newsclf.text.word_forms import canonical_forms
+
+PIECE_SHARE = 0.2  # of a `subword` vocabulary, at most
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,14 @@ class Vocabulary:
     token_map: np.ndarray  # id -> the id that the model reads in its place, or 0 to drop it
     word_counts: Counter[str]
     scanner: Scanner
+    is_sparse: bool  # see `WordCounts.are_sparse`
+
+    @property
+    def reads_letters(self) -> bool:
+        """Whether most running tokens are single letters of an alphabet, as in a script without spaces."""
+        common = self.word_counts.most_common(1000)
+        pattern = pre_tokenizers.Split(Regex(rf"^[{UNSPACED}]\p{{M}}*$"), "removed", invert=True)
+        return 2 * sum(count for word, count in common if pattern.pre_tokenize_str(word)) > self.word_counts.total()
 
     def evidence(self) -> np.ndarray:
         by_character = not isinstance(self.tokenizer.model, models.WordPiece)
@@ -40,11 +51,15 @@ def train_vocabulary(
     holders = dict.fromkeys(counts, SHARED) if keep_rare_text else words.holders
     if spec.kind == "char":
         learned = [" ", *_shared(sorted({*"".join(counts)}), holders)]
-    elif spec.kind == "word":
-        learned = sorted(word for word, count in counts.items() if count >= spec.min_count and holders[word] == SHARED)
-        learned = sorted(learned, key=counts.__getitem__, reverse=True)[: spec.vocab_size - 2]
-    else:
+    elif spec.kind == "wordpiece":
         learned = _shared(_learn_pieces(counts, spec), holders)
+    else:
+        learned = sorted(word for word, count in counts.items() if count >= spec.min_count and holders[word] == SHARED)
+        learned.sort(key=counts.__getitem__, reverse=True)
+        if spec.kind == "subword" and (words.are_sparse or len(learned) > spec.vocab_size):
+            pieces = common_pieces(holders, int(PIECE_SHARE * spec.vocab_size))
+            learned = [*learned[: spec.vocab_size - len(pieces) - 2], *pieces]
+        learned = learned[: spec.vocab_size - 2]
     tokens = dict.fromkeys([PAD, UNKNOWN, *learned])
     if spec.kind != "char" and len(tokens) < spec.vocab_size:
         whole = (word for word in split_words(" ".join(common_words), tokenizer) if word not in tokens)
@@ -60,7 +75,7 @@ def train_vocabulary(
     else:
         tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
     scanner = Scanner(tokenizer, ids, spec.max_length, token_map if forms else None)
-    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner)
+    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner, words.are_sparse)
 
 
 def _shared(pieces: Iterable[str], holders: dict[str, int]) -> list[str]:

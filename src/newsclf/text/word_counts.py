@@ -19,11 +19,18 @@ from newsclf.text.scanner import byte_kinds
 SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
 BLOCK_BYTES = 1_000_000
 SHARED = -1
+FEW_WORDS, UNSEEN_SHARE = 300_000, 0.03
 
 
 class WordCounts(NamedTuple):
     counts: Counter[str]
     holders: dict[str, int]  # the group of the only text that holds a word, or SHARED
+
+    @property
+    def are_sparse(self) -> bool:
+        """Whether the data is small, or new text will have many words that it lacks (a Good-Turing estimate)."""
+        unshared = sum(count for word, count in self.counts.items() if self.holders[word] != SHARED)
+        return self.counts.total() < FEW_WORDS or unshared > UNSEEN_SHARE * self.counts.total()
 
 
 def count_words(texts: Ragged, groups: np.ndarray, spec: TokenizerSpec) -> WordCounts:
@@ -51,14 +58,19 @@ def count_words(texts: Ragged, groups: np.ndarray, spec: TokenizerSpec) -> WordC
     return found
 
 
+def combined_holders(codes: np.ndarray, holders: np.ndarray) -> np.ndarray:
+    """For each code, the holder that all its entries have, or else SHARED."""
+    combined = np.empty(codes.max(initial=-1) + 1, holders.dtype)
+    combined[codes] = holders
+    combined[codes[combined[codes] != holders]] = SHARED
+    return combined
+
+
 def _merged(strings: pa.Array, counts: np.ndarray, holders: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """The distinct strings, with their counts summed and their holders combined."""
     encoded = strings.dictionary_encode()
     codes, size = encoded.indices.to_numpy(), len(encoded.dictionary)
-    holder = np.empty(size, holders.dtype)
-    holder[codes] = holders
-    holder[codes[holder[codes] != holders]] = SHARED
-    return encoded.dictionary, np.bincount(codes, counts, size), holder
+    return encoded.dictionary, np.bincount(codes, counts, size), combined_holders(codes, holders)
 
 
 def _sample(texts: Ragged) -> list[slice]:

@@ -10,9 +10,7 @@ from newsclf.saved.config import ModelConfig
 from newsclf.training.fitted import Fitted
 from newsclf.training.fitting import FitRequest
 from newsclf.training.neural.networks import fit_network
-from newsclf.training.ngrams.features import fit_featuriser
-from newsclf.training.ngrams.weighted_svm import fit_svm
-from newsclf.training.ngrams.word_vectors import with_word_vectors
+from newsclf.training.ngrams.weighted_svm import fit_svm_on
 
 
 @dataclass
@@ -36,13 +34,5 @@ def fit_blend(request: FitRequest) -> Blended:
         network = request.earlier.network  # only the SVM is quick enough to be worth a few more rows
     else:
         network = fit_network(replace(request, recipe=recipe.model_copy(update={"model": spec.network()})))
-    vocabulary, train = network.vocabulary, prepared.examples("train", network.vocabulary)
-    featuriser, vectors = fit_featuriser(spec.linear(), train, recipe.training.keep_rare_text), None
-    encoder = prepared.encoder(recipe)
-    if encoder and train.are_short and is_small and spec.ngrams[0] == 1:
-        featuriser, vectors = with_word_vectors(featuriser, vocabulary, encoder)
-    class_weights = train.class_weights(recipe.training.class_weights)
-    linear = Fitted.on_ngrams(
-        vocabulary, *fit_svm(spec.linear(), featuriser, train, class_weights, recipe.seed, vectors)
-    )
-    return Blended(network, linear, network.details)
+    linear = fit_svm_on(request, spec.linear(), network.vocabulary)
+    return Blended(network, linear, network.details | linear.details)

@@ -45,9 +45,16 @@ class Fitted:
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def on_ngrams(cls, vocabulary: Vocabulary, featuriser: Featuriser, arrays: Arrays, **parts: Any) -> "Fitted":
+    def on_ngrams(
+        cls,
+        vocabulary: Vocabulary,
+        featuriser: Featuriser,
+        arrays: Arrays,
+        details: dict[str, Any] | None = None,
+        **parts: Any,
+    ) -> "Fitted":
         features = {"ngrams.keys": featuriser.keys, "ngrams.idf": featuriser.idf}
-        return cls(vocabulary, {"ngrams": featuriser.settings} | parts, arrays | features)
+        return cls(vocabulary, {"ngrams": featuriser.settings} | parts, arrays | features, details or {})
 
     def members(self) -> list["Fitted"]:
         return [self]

@@ -28,7 +28,8 @@ from newsclf.vectors.pretrained import (
 )
 
 ENGLISH_SHARE = 0.6
-CACHED_ENTRIES = 200_000
+UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+CACHED_ENTRIES = 400_000
 BATCH = 512
 
 
@@ -44,6 +45,7 @@ def encoder_for(word_counts: Counter[str], english_name: str = ENGLISH) -> "Enco
 class Encoder:
     def __init__(self, name: str) -> None:
         self.name, self.folder = name, pretrained_folder(name)
+        self._by_scripts: dict[frozenset[str], list[str]] = {}
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -58,20 +60,27 @@ class Encoder:
 
     def common_words(self, word_counts: Counter[str]) -> list[str]:
         """The encoder's whole words in the data's main scripts, roughly commonest first."""
+        marker = next((mark for mark in "▁Ġ" if f"{mark}the" in self._pieces), "")  # what starts a word, if not `##`
+        pieces = self._pieces_like(word_counts)
+        return [piece.removeprefix(marker) for piece in pieces if piece.startswith(marker) or len(piece) == 1]
+
+    def unspaced_words(self, word_counts: Counter[str]) -> list[str]:
+        """Its words in the data's scripts without spaces, which to our tokenizers are runs of tokens."""
+        words = dict.fromkeys(piece.lstrip("▁") for piece in self._pieces_like(word_counts) if not piece.isascii())
+        return [word for word in words if len(word) > 1 and _script(word) in UNSPACED_SCRIPTS]
+
+    def _pieces_like(self, word_counts: Counter[str]) -> list[str]:
+        """Its pieces that are letters of the data's main scripts, with any marks."""
         scripts: Counter[str] = Counter()
         for word, count in word_counts.most_common(5000):
             scripts[_script(word)] += count * word[0].isalpha()
-        main = {script for script, count in scripts.items() if count >= 0.1 * scripts.total()}
-        vocabulary = self._pieces
-        pieces = sorted(vocabulary, key=vocabulary.__getitem__)
-        marker = next((mark for mark in "▁Ġ" if f"{mark}the" in vocabulary), "")  # what starts a word, if not `##`
-        words = (piece.removeprefix(marker) for piece in pieces if piece.startswith(marker) or len(piece) == 1)
-        return [word for word in words if word.isalpha() and _script(word) in main]
-
-    def chinese_words(self) -> list[str]:
-        """The encoder's words of two Chinese characters, which to our tokenizers are pairs of tokens."""
-        pieces = {piece.lstrip("▁") for piece in self._pieces if not piece.isascii()}
-        return sorted(piece for piece in pieces if len(piece) == 2 and {*map(_script, piece)} == {"CJK"})
+        main = frozenset(script for script, count in scripts.items() if count >= 0.1 * scripts.total())
+        if main not in self._by_scripts:
+            words = {piece: piece.lstrip("▁Ġ") for piece in sorted(self._pieces, key=self._pieces.__getitem__)}
+            self._by_scripts[main] = [
+                piece for piece, word in words.items() if word and _script(word) in main and _is_word(word)
+            ]
+        return self._by_scripts[main]
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
@@ -116,6 +125,10 @@ class Encoder:
                     result[batch] = states.mean(1).cpu().numpy()
                     advance(len(batch))
         return result
+
+
+def _is_word(word: str) -> bool:
+    return word.isalpha() or (word[0].isalpha() and all(unicodedata.category(letter)[0] in "LM" for letter in word))
 
 
 def _script(word: str) -> str:

@@ -1,7 +1,6 @@
 """Training the networks and the MLP."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -80,7 +79,7 @@ def fit_mlp(request: FitRequest) -> Fitted:
         values, columns, offsets = each.features(featuriser)
         rows[name] = RaggedDataset(Ragged(columns, offsets), each.split.targets, values, each.split.soft)
     history = _train(request.recipe, model, _mlp_logits, rows, train, request.checkpoints)
-    return replace(Fitted.on_ngrams(vocabulary, featuriser, _arrays(model, "ngrams")), details={"history": history})
+    return Fitted.on_ngrams(vocabulary, featuriser, _arrays(model, "ngrams"), {"history": history})
 
 
 def _adversarial_size(recipe: Recipe, spec: NetworkSpec, train: Examples) -> float:

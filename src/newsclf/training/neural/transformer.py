@@ -20,7 +20,6 @@ from transformers import (
 )
 
 from newsclf.console import progress, quiet_libraries
-from newsclf.data.splitting import fold_masks
 from newsclf.errors import NewsclfError
 from newsclf.inference.transformer import LONGEST_INPUT, encode, prefers_bfloat16, stock_logits
 from newsclf.packed.bert import is_plain_bert, score_bert
@@ -36,7 +35,7 @@ from newsclf.training.neural.augmenting import with_words_left_out
 from newsclf.training.neural.batches import Batch, RaggedDataset
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
-from newsclf.training.preprocessing import Examples
+from newsclf.training.preprocessing import Examples, PreparedCorpus
 from newsclf.vectors.encoder import Encoder, encoder_for
 from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model
 
@@ -90,7 +89,7 @@ def fine_tune(request: FitRequest) -> FineTuned:
     rows = {split: RaggedDataset(found.tokens, found.split.targets) for split, found in examples.items()}
     rows["train"] = _with_silent_texts(examples["train"], tokenizer, recipe.seed)
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
-        rows["train"] = replace(rows["train"], chances=_chances(examples["train"], len(rows["train"]), recipe.seed))
+        rows["train"] = replace(rows["train"], chances=_chances(prepared, len(rows["train"]), recipe.seed))
 
     device = best_device()
     tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
@@ -129,11 +128,10 @@ def _head(model: Any) -> list[Tensor]:
     return [weight for name, weight in model.named_parameters() if not name.startswith(inside) or ".pooler." in name]
 
 
-def _chances(train: Examples, row_count: int, seed: int) -> np.ndarray:
+def _chances(prepared: PreparedCorpus, row_count: int, seed: int) -> np.ndarray:
     """A row that even a linear model gets right adds little to a gradient, so it can sit most epochs out."""
-    held_out = fold_masks(train.split, FOLDS, np.random.default_rng(seed))
     with progress("Finding the easy rows"):
-        errors = np.abs(out_of_fold_probabilities(train, held_out, seed) - train.split.indicators()).max(1)
+        errors = np.abs(out_of_fold_probabilities(prepared, FOLDS, seed) - prepared.split("train").indicators()).max(1)
     chances = np.sqrt(errors / HARD_ERROR).clip(LEAST_CHANCE, 1).astype(np.float32)
     return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
 

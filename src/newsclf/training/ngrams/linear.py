@@ -11,18 +11,26 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from newsclf.console import note, progress
+from newsclf.errors import NewsclfError
 from newsclf.recipe.kinds import Logistic, NaiveBayes, Svm
 from newsclf.recipe.schema import Recipe
 from newsclf.training.fitted import Fitted
 from newsclf.training.fitting import FitRequest
 from newsclf.training.ngrams.features import feature_matrix, ngram_inputs
+from newsclf.training.ngrams.weights import kept_weights, pruned
 
+MOST_FITTED_WEIGHTS = 50_000_000  # scikit-learn holds several copies of them all
 CERTAIN = 10.0  # the score of a label that every training row has
 
 
 def fit_linear(request: FitRequest) -> Fitted:
     recipe, (vocabulary, train, featuriser) = request.recipe, ngram_inputs(request)
     features, targets, labels = feature_matrix(featuriser, train), train.split.targets, len(train.split.labels)
+    if featuriser.width * labels > MOST_FITTED_WEIGHTS:
+        raise NewsclfError(
+            f"model.kind={recipe.model.kind} would fit {featuriser.width:,} n-grams for each of {labels:,} classes; "
+            f"the limit is {MOST_FITTED_WEIGHTS:,} weights. Use --preset fast, which has no such limit."
+        )
     class_weights = train.class_weights(recipe.training.class_weights)
     with progress("Fitting", labels if train.split.multi_label else None) as advance:
         if not train.split.multi_label:
@@ -34,8 +42,8 @@ def fit_linear(request: FitRequest) -> Fitted:
                     pair, offsets = _fit(recipe, features, present, np.where(present, max(1, class_weights[label]), 1))
                     weights[:, label], bias[label] = pair[:, 1] - pair[:, 0], offsets[1] - offsets[0]
                 advance(1)
-    arrays = {"ngrams.embedding.weight": weights.astype(np.float32), "ngrams.bias": bias.astype(np.float32)}
-    return Fitted.on_ngrams(vocabulary, featuriser, arrays)
+    model = pruned(featuriser, np.vstack([weights, bias]), kept_weights(featuriser.width, labels))
+    return Fitted.on_ngrams(vocabulary, *model.saved())
 
 
 def _estimator(recipe: Recipe) -> Any:

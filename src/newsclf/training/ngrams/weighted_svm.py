@@ -1,88 +1,124 @@
 """The `fast` preset's model: a linear SVM on TF-IDF that gives more room to the n-grams that tell classes apart."""
 
 from collections.abc import Callable
-from typing import cast
+from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
-from scipy import sparse
 
 from newsclf.cores import on_all_cores
 from newsclf.data.spill import Spool
+from newsclf.evaluation.intervals import gap_interval
+from newsclf.evaluation.metrics import rows_right
 from newsclf.kernels.simd import NARROW
 from newsclf.kernels.svm import fit_svms
-from newsclf.recipe.kinds import WeightedSvm
+from newsclf.recipe.kinds import SMALL_DATA_ROWS, WeightedSvm
 from newsclf.text.features import Featuriser, SparseRows
+from newsclf.text.vocabulary import Vocabulary
 from newsclf.training.fitted import Fitted
 from newsclf.training.fitting import FitRequest
 from newsclf.training.ngrams.features import emphasised, fit_featuriser
+from newsclf.training.ngrams.folding import fold_features, word_vector_table
+from newsclf.training.ngrams.weights import LinearModel, joined, kept_weights, pruned
 from newsclf.training.preprocessing import Examples
 
+Block = TypeVar("Block")
 MOST_PASSES = 6
 TOLERANCE = 0.1
-MEANING_SIZE = 0.2  # beside the length of a TF-IDF row, which is 1
+SPELLING_SIZE = 0.5
+MOST_SPELLED_TOKENS = 2_000_000  # spelling makes a fit about ten times as large
+MOST_FOLDED_LABELS = 500  # every token gets a weight for each label
+FEWEST_ROWS_TO_JUDGE = 300  # of validation, for it to turn spelling down
 
 
 def fit_weighted_svm(request: FitRequest) -> Fitted:
-    recipe, spec = request.recipe, cast(WeightedSvm, request.recipe.model)
-    vocabulary = request.prepared.vocabulary(recipe)
-    train = request.prepared.examples("train", vocabulary)
-    featuriser = fit_featuriser(spec, train, recipe.training.keep_rare_text)
-    class_weights = train.class_weights(recipe.training.class_weights)
-    return Fitted.on_ngrams(vocabulary, *fit_svm(spec, featuriser, train, class_weights, recipe.seed))
+    return fit_svm_on(request, cast(WeightedSvm, request.recipe.model), request.prepared.vocabulary(request.recipe))
 
 
-def fit_svm(
+def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -> Fitted:
+    """With the spelling of the vocabulary's tokens, and an encoder's vectors for them, where those help."""
+    recipe, prepared = request.recipe, request.prepared
+    train, encoder = prepared.examples("train", vocabulary), prepared.encoder(recipe)
+    featuriser = fit_featuriser(spec, vocabulary, train, recipe.training.keep_rare_text)
+    labels, (shortest, longest) = len(train.split.labels), featuriser.settings["range"]
+    can_fold = shortest == 1 and not spec.statistics and labels <= MOST_FOLDED_LABELS
+    can_fold &= not kept_weights(featuriser.width, labels)
+    table = None
+    if can_fold and encoder and len(train.split) < SMALL_DATA_ROWS and train.are_short:
+        table = word_vector_table(vocabulary, encoder, longest)
+
+    def fitted(spelling: float) -> LinearModel:
+        if not (spelling or table):
+            return fit_svm(spec, featuriser, train, recipe.training.class_weights, recipe.seed)
+        folding = fold_features(featuriser, vocabulary.tokens, train, spec.emphasis, spelling, table)
+        matrix = folding.features()
+        rows = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64))
+        weights = np.hstack(
+            _solve(spec, rows, matrix.shape[1], train, recipe.training.class_weights, recipe.seed, np.array)
+        )
+        return LinearModel(folding.featuriser, folding.folded(weights[:-1, :labels]), weights[-1, :labels])
+
+    if spec.spelling != "auto":
+        spelling = spec.spelling * can_fold
+    elif request.earlier:
+        spelling = request.earlier.details["spelling"] * can_fold
+    else:
+        spelling = SPELLING_SIZE * (
+            can_fold and vocabulary.is_sparse and len(train.tokens.values) < MOST_SPELLED_TOKENS
+        )
+    model = fitted(spelling)
+    if (
+        spelling
+        and spec.spelling == "auto"
+        and len(prepared.corpus.splits.get("validation", ())) >= FEWEST_ROWS_TO_JUDGE
+    ):
+        validation, plain = prepared.examples("validation", vocabulary), fitted(0)
+        if _is_clearly_better(plain, model, validation):
+            model, spelling = plain, 0
+    return Fitted.on_ngrams(vocabulary, *model.saved(), details={"spelling": spelling})
+
+
+def fit_svm(spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_weights: str, seed: int) -> LinearModel:
+    """On the n-grams alone. The emphasis is folded into the featuriser's idf."""
+    (featuriser, rows), labels = emphasised(spec, featuriser, train), len(train.split.labels)
+    keep = partial(pruned, featuriser, kept=kept_weights(featuriser.width, labels))
+    return joined(_solve(spec, rows, featuriser.width, train, class_weights, seed, keep), labels)
+
+
+def _solve(
     spec: WeightedSvm,
-    featuriser: Featuriser,
-    train: Examples,
-    class_weights: np.ndarray,
-    seed: int,
-    meanings: np.ndarray | None = None,
-) -> tuple[Featuriser, dict[str, np.ndarray]]:
-    """The featuriser with the emphasis folded into its idf, and the weights.
-
-    `meanings` has a vector for each n-gram. Their sum over a text is more features, whose weights fold into the others.
-    """
-    plain_idf, (featuriser, rows), width = featuriser.idf, emphasised(spec, featuriser, train), featuriser.width
-    if meanings is not None:
-        meanings[: len(plain_idf)] *= (plain_idf / featuriser.idf)[:, None]
-        matrix = sparse.csr_matrix(tuple(rows), shape=(len(train.tokens), width))
-        meanings *= MEANING_SIZE / np.sqrt(np.square(matrix @ meanings).sum(1).mean()).clip(min=1e-9)
-        matrix = sparse.hstack([matrix, matrix @ meanings], "csr")
-        rows, width = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64)), matrix.shape[1]
-
-    def answers(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        indicators = train.split.indicators(labels)
-        if not train.split.multi_label:
-            return indicators, spec.c * class_weights[train.split.targets, None]
-        return indicators, spec.c * np.where(indicators, class_weights[labels].clip(min=1), np.float32(1))
-
-    weights = fit_one_against_rest(rows, width, len(train.split.labels), answers, seed)
-    own, of_meanings, bias = weights[: featuriser.width], weights[featuriser.width : -1], weights[-1]
-    own = own if meanings is None else own + meanings @ of_meanings
-    return featuriser, {"ngrams.embedding.weight": own, "ngrams.bias": bias}
-
-
-def fit_one_against_rest(
     rows: SparseRows,
     width: int,
-    label_count: int,
-    answers: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    train: Examples,
+    scheme: str,
     seed: int,
-) -> np.ndarray:
-    """Weights [feature, label], with the bias as the last row.
-
-    For a few labels at a time, `answers` gives whether each row has each, and the cost of an error there.
-    """
+    keep: Callable[[np.ndarray], Block],
+) -> list[Block]:
+    """One SVM for each label against the rest. `keep` gets [feature, label] weights a few at a time, bias last."""
+    split, class_weights = train.split, train.class_weights(scheme)
     random, passes = np.random.default_rng(seed), Spool()
     for _ in range(MOST_PASSES):
-        passes.add(random.permutation(len(rows.offsets) - 1).astype(np.int32))
+        passes.add(random.permutation(len(split)).astype(np.int32))
     orders = passes.array().reshape(MOST_PASSES, -1)
 
-    def fit_block(first: int) -> np.ndarray:
-        indicators, costs = answers(np.arange(first, first + NARROW) % label_count)
-        signs = np.ascontiguousarray(np.where(indicators, np.float32(1), np.float32(-1)))
-        costs = np.array(np.broadcast_to(costs, signs.shape), np.float32, order="C")
-        return fit_svms(tuple(rows), width, signs, costs, orders, TOLERANCE)
+    def fit_block(first: int) -> Block:
+        labels = np.arange(first, first + NARROW) % len(split.labels)
+        has = split.indicators(labels)
+        weights = (
+            np.where(has, class_weights[labels].clip(min=1), 1)
+            if split.multi_label
+            else class_weights[split.targets, None]
+        )
+        signs = np.ascontiguousarray(np.where(has, np.float32(1), np.float32(-1)))
+        costs = np.array(np.broadcast_to(spec.c * weights, signs.shape), np.float32, order="C")
+        return keep(fit_svms(tuple(rows), width, signs, costs, orders, TOLERANCE))
 
-    return np.hstack(on_all_cores(fit_block, range(0, label_count, NARROW)))[:, :label_count]
+    return on_all_cores(fit_block, range(0, len(split.labels), NARROW))
+
+
+def _is_clearly_better(model: LinearModel, other: LinearModel, validation: Examples) -> bool:
+    """Whether it is ahead by more than one standard error, which is a quarter of the gap's 95% interval."""
+    truth = validation.split.targets
+    answers = (each.scores(validation) for each in (model, other))
+    low, high = gap_interval(*(rows_right(s > 0 if truth.ndim == 2 else s.argmax(1), truth) for s in answers))
+    return (low + high) / 2 > (high - low) / 4
