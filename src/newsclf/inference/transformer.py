@@ -10,10 +10,10 @@ from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
 from newsclf.packed.bert import is_plain_bert, score_bert
-from newsclf.packed.products import has_fast_bfloat16, rounded_length
+from newsclf.packed.products import rounded_length
 from newsclf.text.evidence import token_evidence
 from newsclf.text.ragged import Ragged, concatenate, offsets_of
-from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer
+from newsclf.vectors.pretrained import best_device, load_model, load_tokenizer, prefers_bfloat16
 
 BATCH_TOKENS = 1024
 LONGEST_INPUT = 512  # for tokenizers that state no limit
@@ -73,9 +73,3 @@ def stock_logits(model: Any, tokenizer: Any, tokens: Ragged) -> Tensor:
 
 def _limit(tokenizer: Any) -> int:
     return tokenizer.model_max_length if tokenizer.model_max_length < 1e6 else LONGEST_INPUT
-
-
-def prefers_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and has_fast_bfloat16()

@@ -5,11 +5,6 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def has_fast_bfloat16() -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-
-
 def rounded_count(rows: int, dtype: torch.dtype) -> int:
     """A bfloat16 product compiles a routine for each new shape, so zero rows bring the shapes down to a few."""
     step = 1 if dtype == torch.float32 else max(64, 1 << max(0, rows.bit_length() - 5))

@@ -24,6 +24,7 @@ from newsclf.vectors.pretrained import (
     best_device,
     load_model,
     load_tokenizer,
+    prefers_bfloat16,
     pretrained_folder,
 )
 
@@ -117,12 +118,16 @@ class Encoder:
                 row[1:-1] = [known[entry]]
         lengths = np.array([len(row) for row in rows])
         result = np.zeros((len(rows), model.config.hidden_size), np.float16)
-        with torch.inference_mode(), progress("Deriving word vectors (cached afterwards)", len(rows)) as advance:
+        with (
+            torch.inference_mode(),
+            torch.autocast(device.type, torch.bfloat16, enabled=prefers_bfloat16(device)),
+            progress("Deriving word vectors (cached afterwards)", len(rows)) as advance,
+        ):
             for length in np.unique(lengths[lengths > 0]):
                 alike = np.flatnonzero(lengths == length)
                 for batch in np.split(alike, range(BATCH, len(alike), BATCH)):
                     states = model(torch.tensor([rows[row] for row in batch], device=device)).last_hidden_state
-                    result[batch] = states.mean(1).cpu().numpy()
+                    result[batch] = states.float().mean(1).cpu().numpy()
                     advance(len(batch))
         return result
 

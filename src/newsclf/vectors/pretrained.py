@@ -88,5 +88,15 @@ def best_device() -> Any:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
+def prefers_bfloat16(device: Any) -> bool:
+    """Whether the device has instructions for it."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
 def _is_dropout(key: str, value: Any) -> bool:
     return ("dropout" in key or key.endswith("pdrop")) and isinstance(value, float)

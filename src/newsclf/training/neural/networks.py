@@ -14,7 +14,6 @@ from transformers import set_seed
 from newsclf.kernels.rows import distinct_rows
 from newsclf.models.configuration import NewsclfConfig
 from newsclf.models.modeling import NewsclfForSequenceClassification
-from newsclf.packed.products import has_fast_bfloat16
 from newsclf.packed.sequences import score_packed
 from newsclf.recipe.kinds import NetworkSpec
 from newsclf.recipe.schema import Recipe
@@ -27,6 +26,7 @@ from newsclf.training.neural.batches import Batch, RaggedDataset, padded_ids
 from newsclf.training.neural.trainer import ClassifierTrainer, Forward, training_arguments
 from newsclf.training.ngrams.features import ngram_inputs
 from newsclf.training.preprocessing import Examples, PreparedCorpus
+from newsclf.vectors.pretrained import prefers_bfloat16
 
 ADVERSARIAL_SIZE = 0.01
 FEWEST_STEPS = 400
@@ -96,7 +96,7 @@ def _network_logits(recipe: Recipe, spec: NetworkSpec, adversarial: float, model
 
     def logits() -> Tensor:
         if recipe.training.tuned and batch["ids"].is_cpu:
-            dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
+            dtype = torch.bfloat16 if prefers_bfloat16(batch["ids"].device) else torch.float32
             return score_packed(model.network, Ragged(batch["ids"].numpy(), batch["offsets"].numpy()), dtype)
         return model.network(padded_ids(batch)[0])
 

@@ -21,7 +21,7 @@ from transformers import (
 
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError
-from newsclf.inference.transformer import LONGEST_INPUT, encode, prefers_bfloat16, stock_logits
+from newsclf.inference.transformer import LONGEST_INPUT, encode, stock_logits
 from newsclf.packed.bert import is_plain_bert, score_bert
 from newsclf.recipe.kinds import Transformer
 from newsclf.recipe.schema import Recipe
@@ -37,7 +37,7 @@ from newsclf.training.neural.trainer import ClassifierTrainer, training_argument
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.training.preprocessing import Examples, PreparedCorpus
 from newsclf.vectors.encoder import Encoder, encoder_for
-from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model
+from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model, prefers_bfloat16
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
