@@ -60,7 +60,7 @@ def build_trie(symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, words:
             if offsets[entry] + depth == offsets[entry + 1]:
                 trie[row, PIECE] = ids[entry] << 8 | depth
                 continue
-            symbol = np.uint16(symbols[offsets[entry] + depth])
+            symbol = symbols[offsets[entry] + depth] & SYMBOLS - 1
             if nodes == eldest or rows[nodes - 1] != symbol:  # a child's row is its symbol until the base is known
                 rows[nodes], depths[nodes], firsts[nodes] = symbol, depth + 1, entry
                 nodes, lowest = nodes + 1, min(lowest, symbol)

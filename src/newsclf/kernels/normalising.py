@@ -1,6 +1,6 @@
 """A text's UTF-8 bytes as cleaned symbols: 16-bit numbers that name a character and say how it forms words.
 
-Tables say what each character cleans to, and each short unit that must be cleaned whole: an entity, a tag, or a cluster
+Tables say what each character cleans to, and each short unit that must be cleaned whole: common markup, or a cluster
 of characters that Unicode normalisation may compose or reorder. Anything else is cut out as a span, for `tokenizers`.
 """
 
@@ -10,7 +10,7 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from newsclf.kernels.hashing import ABSENT, GOLDEN, slot_of
 from newsclf.kernels.jit import borrowing, holding_the_gil, inlined
 from newsclf.kernels.markup import entity_start, tag_end
-from newsclf.kernels.simd import LANES, filled, greater_bits, load, store, store_eight
+from newsclf.kernels.simd import LANES, filled, greater_bits, load, load_eight, store, store_eight
 
 # SPACE is ASCII white space and GAP any other break between words. EVENT marks a byte that needs a closer look.
 SPACE, GAP, EVENT, SPAN = 0, 1, 0x7FFF, 0xFFFF
@@ -44,25 +44,27 @@ def pad(symbols: np.ndarray, size: int) -> None:
 
 @inlined
 def _copy(source: np.ndarray, start: int, end: int, target: np.ndarray, size: int) -> int:
-    store(target, size, load(source, start))
-    for step in range(LANES, end - start, LANES):
-        store(target, size + step, load(source, start + step))
+    store_eight(target, size, load_eight(source, start))
+    if end - start > 4:  # in most scripts, ASCII comes a space or a comma at a time
+        step = 4
+        while step < end - start:
+            store(target, size + step, load(source, start + step))
+            step += LANES
     return size + end - start
 
 
 @borrowing
 def _read(text: np.ndarray, at: int, characters: np.ndarray) -> tuple[int, int]:
     """The entry of the character at a position, and where the next one starts."""
-    first, place, left = np.int64(text[np.uint64(at)]), np.uint64(at), len(text) - at
-    if first < 0xC0 or left < 2:
-        code, size = first & 0x7F, 1
-    else:
-        code, size = (first & 0x1F) << 6 | text[place + ONE] & 0x3F, 2
-        if first >= 0xE0 and left > 2:
-            code, size = code << 6 | text[place + np.uint64(2)] & 0x3F, 3
-            if first >= 0xF0 and left > 3:
-                code, size = min((code & 0x7FFF) << 6 | text[at + 3] & 0x3F, CODE_POINTS - 1), 4
-    return characters[np.uint64(code)], at + size
+    first, place = np.int64(text[np.uint64(at)]), np.uint64(at)
+    if first >= 0xE0 and at + 2 < len(text):
+        code = (first & 0xF) << 12 | (text[place + ONE] & 0x3F) << 6 | text[place + np.uint64(2)] & 0x3F
+        if first < 0xF0 or at + 3 == len(text):
+            return characters[np.uint64(code)], at + 3
+        return characters[min(code << 6 | text[at + 3] & 0x3F, CODE_POINTS - 1)], at + 4
+    if first >= 0xC0 and at + 1 < len(text):
+        return characters[np.uint64((first & 0x1F) << 6 | text[place + ONE] & 0x3F)], at + 2
+    return characters[first & 0x7F], at + 1
 
 
 @inlined
@@ -179,7 +181,7 @@ def normalise(text: np.ndarray, tables: tuple, mapped: np.ndarray, clean: np.nda
     for at in range(len(text)):
         mapped[at] = bytes_as_symbols[text[at]]
     pad(mapped, len(text))
-    end = size = span_count = np.int64(0)
+    end = size = span_count = np.int64(0)  # a plain 0 would have numba compile each callee twice
     cut = size_at_cut = np.int64(0)  # where the last markup or span ended
     lacking = False
     while True:
@@ -191,10 +193,11 @@ def normalise(text: np.ndarray, tables: tuple, mapped: np.ndarray, clean: np.nda
         is_markup, given, new = end > 0, at - start, False
         if not is_markup:
             start, end, given, new = _cluster(text, at, cut, mapped, characters)
-        if end == start + 1:
+        if end == start + 1:  # a control character, or one that might have been markup
             size = _append(characters[text[at] & 0x7F], clean, size)
             continue
-        entry, size = NEW if new else _find_unit(units, text[start:end], unknown_unit), max(size - given, 0)
+        entry = NEW if new else _find_unit(units, text[start:end], HARD if is_markup else unknown_unit)
+        size -= min(given, size)
         lacking |= entry == NEW
         if not (is_markup or lacking) and at == cut > 0 and text[at] >= 0x80:  # a mark may compose with a `>` before it
             clean[0], spans[0, 0], spans[0, 1] = SPAN, 0, len(text)

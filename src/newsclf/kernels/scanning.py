@@ -15,6 +15,7 @@ from newsclf.kernels.simd import load_eight, prefetch, store_eight
 
 PLACEHOLDER = ABSENT  # stands among the ids for a span
 MOST_SYMBOLS_A_BYTE = 2
+MARKS_FOLLOW_UNSPACED, DROPS_LONE_MARKS = 1, 2  # flags for what the word splitter does with a MARK
 SURE_BITS = 56  # of eight bytes, read from any bit of the first
 
 
@@ -35,9 +36,10 @@ def _spread(starters: np.uint64, followers: np.uint64, goes_on: np.uint64) -> np
 
 
 @borrowing
-def _find_words(clean: np.ndarray, size: int, rules: tuple, starts: np.ndarray, inner: np.ndarray) -> int:
+def _find_words(clean: np.ndarray, size: int, splitting: int, starts: np.ndarray, inner: np.ndarray) -> int:
     """Fill `starts` with the words' places, and `inner` with a bit for each symbol that continues a word."""
-    marks_follow_unspaced, drops_lone_marks = -np.uint64(rules[0]), -np.uint64(rules[1])
+    marks_follow_unspaced = -np.uint64(splitting & MARKS_FOLLOW_UNSPACED != 0)
+    drops_lone_marks = -np.uint64(splitting & DROPS_LONE_MARKS != 0)
     count = word_goes_on = unspaced_goes_on = np.uint64(0)
     pad(clean, size)
     for block in range(0, size + 1, BLOCK):
@@ -64,9 +66,9 @@ def _set_bits(bits: np.ndarray, at: int) -> int:
 
 @borrowing
 def _add_words(size: int, lexicon: tuple, room: tuple, ids: np.ndarray, count: int) -> int:
-    table, trie, rules = lexicon[0], lexicon[1], lexicon[2:]
+    table, trie, splitting, longest_run = lexicon
     clean, inner, starts, keys = room
-    words, mask = np.uint64(_find_words(clean, size, rules, starts, inner)), len(table) - 1
+    words, mask = np.uint64(_find_words(clean, size, splitting, starts, inner)), len(table) - 1
     for word in range(words):
         keys[word] = key = word_key(clean, starts[word], 1 + _set_bits(inner, starts[word] + 1))
         prefetch(table, key & mask)
@@ -83,14 +85,25 @@ def _add_words(size: int, lexicon: tuple, room: tuple, ids: np.ndarray, count: i
         while _set_bits(inner, end) > SURE_BITS:
             end += SURE_BITS
         end += _set_bits(inner, end)
-        longest = rules[2] if RUN <= first < MARK else end
+        longest = longest_run if RUN <= first < MARK else end
         while start < end:
             count, start = add_word(clean[start : min(end, start + longest)], trie, ids, count), start + longest
     return count
 
 
 @kernel
-def scan(data: np.ndarray, offsets: np.ndarray, *tables: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def scan(
+    data: np.ndarray,
+    offsets: np.ndarray,
+    bytes_as_symbols: np.ndarray,
+    characters: np.ndarray,
+    units: np.ndarray,
+    unknown_unit: int,
+    table: np.ndarray,
+    trie: np.ndarray,
+    splitting: int,
+    longest_run: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for.
 
     Stops short at a text for which the tables lack something. Its spans then hold what they lack.
@@ -100,16 +113,17 @@ def scan(data: np.ndarray, offsets: np.ndarray, *tables: tuple) -> tuple[np.ndar
     spans = np.empty((total, 2), np.int64)  # only the pages that are written take memory
     mapped, clean = np.empty(most, np.int16), np.empty(most, np.int16)
     room = clean, np.empty(most // 8 + 8, np.uint8), np.empty(most, np.uint32), np.empty(most, np.int64)
+    tables, lexicon = (bytes_as_symbols, characters, units, unknown_unit), (table, trie, splitting, longest_run)
     done = span_count = 0
     while done < len(offsets) - 1:
         start = offsets[done]
-        size, added, lacking = normalise(data[start : offsets[done + 1]], tables[:4], mapped, clean, spans[span_count:])
+        size, added, lacking = normalise(data[start : offsets[done + 1]], tables, mapped, clean, spans[span_count:])
         for span in range(span_count, span_count + added):
             spans[span, 0], spans[span, 1] = spans[span, 0] + start, spans[span, 1] + start
         span_count += added
         if lacking:
             break
-        id_offsets[done + 1] = _add_words(size, tables[4:], room, ids, id_offsets[done])
+        id_offsets[done + 1] = _add_words(size, lexicon, room, ids, id_offsets[done])
         done += 1
     result = np.empty(id_offsets[done], np.int32)  # a view would keep all of `ids` alive
     for at in range(len(result)):

@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 from tokenizers import Tokenizer
 
-from newsclf.kernels import normalising
+from newsclf.kernels import normalising, scanning
 from newsclf.kernels.hashing import ABSENT
 from newsclf.kernels.normalising import ALONE, EVENT, GAP, HARD, HEAD, LETTER, MARK, NEW, RUN, SPACE, SPAN
 from newsclf.text.cleaning import BARE_ENTITIES
@@ -22,6 +22,8 @@ UNIFORM = (range(0x4E00, 0x9FA6), range(0xAC00, 0xD7A4))
 KOREAN_INITIALS, KOREAN_VOWELS, KOREAN_FINALS = (
     [*map(chr, range(first, first + count))] for first, count in ((0x1100, 19), (0x1161, 21), (0x11A8, 27))
 )
+COMMON_ENTITIES = (*(f"&{name}" for name in BARE_ENTITIES), "&#39;", "#39;", "#36;", "#151;")
+COMMON_TAGS = ("<br />", "<br>", "<p>", "</p>")
 MOST_UNITS = 1 << 14
 # A vocabulary with a few characters from a page of code points will meet the rest.
 PAGE, FEW = 128, 8
@@ -52,13 +54,14 @@ class Characters:
         expected = [0, *(page for page, count in pages.items() if count >= FEW)]
         self._learn_characters({chr(page * PAGE + place) for page in expected for place in range(PAGE)})
         self._bytes = np.array([*map(self._byte_symbol, range(256))], np.uint16).view(np.int16)
-        self._learn_units({name.encode() for name in BARE_ENTITIES})
+        self._learn_units({markup.encode() for markup in (*BARE_ENTITIES, *COMMON_ENTITIES, *COMMON_TAGS)})
 
-    def splitting_rules(self) -> tuple[int, int, int]:
-        """Whether any mark continues a word of a script without spaces, whether lone ones go, and the longest run."""
+    def splitting_rules(self) -> tuple[int, int]:
+        """The kernel's flags for marks, and the longest run of a script without spaces."""
+        follows, drops = self._split(THAI_LETTER + ACUTE)[0][0] != THAI_LETTER, not self._split(ACUTE)
         runs = self._split(THAI_VOWEL * 200)
-        follows = self._split(THAI_LETTER + ACUTE)[0][0] != THAI_LETTER
-        return int(follows), int(not self._split(ACUTE)), len(runs[0][0]) if len(runs) > 1 else sys.maxsize // 2
+        longest = len(runs[0][0]) if len(runs) > 1 else sys.maxsize // 2
+        return follows * scanning.MARKS_FOLLOW_UNSPACED | drops * scanning.DROPS_LONE_MARKS, longest
 
     def learn(self, stretches: set[bytes]) -> None:
         """Learn what the kernel lacked. Characters come first, since they decide where a cluster ends."""

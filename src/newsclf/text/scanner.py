@@ -16,8 +16,8 @@ from newsclf.text.characters import Characters
 from newsclf.text.cleaning import TAG
 from newsclf.text.ragged import Ragged, concatenate, offsets_of, pack_strings
 
-# Common in text, but cleaned into other characters, so that no vocabulary shows them: typographic and full-width forms.
-VARIANTS = "\xa0‘’“”…\u200b\u200c\u200d\u200e\u200f\u3000\ufeff" + "".join(map(chr, range(0xFF01, 0xFF5F)))
+# Common in text, though a vocabulary may not show them: Latin-1, typographic and full-width characters.
+COMMON_CODES = (*range(0xA0, 0x100), *range(0x2009, 0x2030), 0x3000, 0xFEFF, *range(0xFF01, 0xFF5F))
 CACHED_SPANS = 1 << 16
 LONGEST_CACHED_SPAN = 64
 WHOLE_TAG = re.compile(TAG.encode()).fullmatch
@@ -53,10 +53,7 @@ class Scanner:
             self._characters = Characters(tokenizer, alphabet)
             self._lexicon = *_build_lexicon(vocabulary, self._characters.symbols), *self._characters.splitting_rules()
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
-            # Learn now what texts like the vocabulary will need, so that the first of them is as quick as the rest.
-            letters = " ".join(alphabet)
-            self._scan(pack_strings([VARIANTS, " ".join(vocabulary), letters.upper()]))
-            self._scan(pack_strings([unicodedata.normalize("NFD", letters)]))
+            self._scan(pack_strings([_likely_text(vocabulary, alphabet)]))  # so that the first texts are as quick
 
     def __call__(self, texts: Ragged) -> Ragged:
         return self.count_cut(texts)[0]
@@ -69,19 +66,21 @@ class Scanner:
             ids, offsets = np.fromiter(itertools.chain.from_iterable(rows), np.int32), offsets_of([*map(len, rows)])
         else:
             ids, offsets, left = self._scan(texts)
-            if left:
-                asked = ((self._cached_fill if len(span) <= LONGEST_CACHED_SPAN else self._fill)(span) for span in left)
-                fills = np.frombuffer(bytearray().join(asked), np.int32)
-            elif self.token_map is NO_IDS and (
-                len(ids) <= self.max_length or np.diff(offsets).max() <= self.max_length
-            ):
+            fits = len(ids) <= self.max_length or np.diff(offsets).max() <= self.max_length
+            if fits and not left and self.token_map is NO_IDS:
                 return Ragged(ids, offsets), 0
+            asked = ((self._cached_fill if len(span) <= LONGEST_CACHED_SPAN else self._fill)(span) for span in left)
+            fills = np.frombuffer(bytearray().join(asked), np.int32) if left else NO_IDS
         ids, offsets, cut = spans.assemble(ids, offsets, fills, self.token_map, self.max_length)
         return Ragged(ids, offsets), cut
 
     def _scan(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
-        """Ids, each text's offset among them, and the spans that placeholders stand for."""
-        rest, parts = texts.offsets, []
+        """Ids, each text's offset among them, and the spans that placeholders stand for.
+
+        The kernel stops at a text that holds something new, and goes on from there once that is learnt.
+        """
+        rest = texts.offsets
+        parts: list[Ragged] = []
         left: list[bytes] = []
         while True:
             ids, offsets, places = scanning.scan(texts.values, rest, *self._characters.tables, *self._lexicon)
@@ -100,6 +99,15 @@ class Scanner:
         is_tag = self._characters.strips_markup and span.isascii() and WHOLE_TAG(span)  # links are many, all different
         ids = [] if is_tag else self.tokenizer.encode(span.decode()).ids
         return array.array("i", [*ids, scanning.PLACEHOLDER]).tobytes()
+
+
+def _likely_text(vocabulary: dict[str, int], alphabet: set[str]) -> str:
+    """What texts like the vocabulary hold before cleaning: capitals, decomposed letters, marks in either order."""
+    words, letters = " ".join(itertools.filterfalse(str.isascii, vocabulary)), " ".join(alphabet)
+    marks = "".join(filter(unicodedata.combining, alphabet))
+    swapped = re.sub(f"([{marks}])([{marks}])", r"\2\1", words) if marks else ""
+    common = "".join(map(chr, COMMON_CODES))
+    return " ".join([common, words, swapped, letters.upper(), unicodedata.normalize("NFD", letters)])
 
 
 def _build_lexicon(vocabulary: dict[str, int], symbols: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
