@@ -195,7 +195,7 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
 
 def _prepare(recipe: Recipe, prepared: "PreparedCorpus") -> None:
     """Do the work that models share before the clock starts, so that the first to need it is not charged for it."""
-    if recipe.model.starts_from != "encoder":
+    if not recipe.model.is_stock:
         prepared.examples("train", prepared.vocabulary(recipe))
     if recipe.model.starts_from == "vectors":
         prepared.vectors(recipe)

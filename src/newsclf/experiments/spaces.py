@@ -125,7 +125,7 @@ def _default_space(recipe: Recipe) -> Space:
     factors = dict(FACTORS)
     if recipe.model.uses_trainer:
         factors["training.learning_rate"] = 4
-    if recipe.model.uses_trainer and recipe.model.starts_from != "encoder":
+    if recipe.model.uses_trainer and not recipe.model.is_stock:
         factors["training.embedding_learning_rate"] = 4
     space: Space = {
         key: Range(low=own[key] / factor, high=own[key] * factor, log=True)

@@ -62,14 +62,14 @@ def _parts(folder: Folder, saved: Parts) -> list[compiled.Part]:
 
 def probability_function(config: ModelConfig) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """From a scorer's results to probabilities, as the torch model's last steps and `pipeline()` take them."""
-    (scale, shift), independent = config.calibration, config.schema.multi_label
+    (scale, shift, noise), independent = config.calibration, config.schema.multi_label
     priors = np.array(config.priors, np.float32)
 
     def probabilities(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         if scores.shape[1] != len(priors):
             raise ValueError("the weights and the labels differ in number")
         result = np.empty(scores.shape, np.float32)
-        finish_scores(scores, evidence, scale, shift, priors, independent, result)
+        finish_scores(scores, evidence, scale, shift, noise, priors, independent, result)
         return result
 
     return probabilities

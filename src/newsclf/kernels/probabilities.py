@@ -21,6 +21,7 @@ def finish_scores(
     evidence: np.ndarray,
     scale: float,
     shift: float,
+    noise: float,
     priors: np.ndarray,
     independent: bool,
     result: np.ndarray,
@@ -34,5 +35,7 @@ def finish_scores(
         for label in range(len(row)):
             row[label] = 1 / (1 + np.exp(-row[label])) if independent else np.exp(row[label] - highest)
             total += row[label]
+        spread = np.float32(noise * evidence[text])
+        kept, even = (1 - spread) / total, spread / len(row)
         for label in range(0 if independent else len(row)):
-            row[label] /= total
+            row[label] = row[label] * kept + even

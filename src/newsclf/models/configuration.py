@@ -17,4 +17,4 @@ class NewsclfConfig(PreTrainedConfig):
     ngrams: dict[str, Any] | None = None
     forest: dict[str, Any] | None = None  # trees in place of the n-gram weights; only newsclf.load runs them
     priors: list[float] | None = None  # the logits of a text that says nothing
-    calibration: dict[str, Any] | None = None  # scale and shift, applied to the summed scores
+    calibration: dict[str, Any] | None = None  # scale and shift of the summed scores, and label noise

@@ -70,7 +70,13 @@ class NewsclfForSequenceClassification(PreTrainedModel):
             logits = logits * self.config.calibration["scale"] + self.config.calibration["shift"]
         if self.config.priors and not self.training:
             priors = torch.tensor(self.config.priors, device=ids.device)
-            logits = priors + self.evidence[ids].max(1, keepdim=True).values * (logits - priors)
+            evidence = self.evidence[ids].max(1, keepdim=True).values
+            logits = priors + evidence * (logits - priors)
+            if noise := (self.config.calibration or {}).get("noise"):
+                logits = torch.lerp(
+                    logits.softmax(1), torch.full_like(logits, 1 / self.config.num_labels), noise * evidence
+                )
+                logits = logits.clamp(min=1e-30).log()
         loss = None if labels is None else row_losses(logits, labels).mean()
         return SequenceClassifierOutput(loss=loss, logits=logits)
 

@@ -27,6 +27,11 @@ class ModelSpec(Section):
     refits_below: ClassVar[float] = SMALL_DATA_ROWS  # training rows, for `refit: auto`
     search: ClassVar[dict[str, list[Any]] | None] = None  # choices for `tune`, in place of the usual ones
 
+    @property
+    def is_stock(self) -> bool:
+        """Whether it keeps an encoder's own architecture and tokenizer."""
+        return self.starts_from == "encoder"
+
 
 class NgramSpec(ModelSpec):
     """A classifier on n-gram features."""

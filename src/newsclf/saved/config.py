@@ -25,10 +25,11 @@ class ForestSettings(TypedDict):
 
 
 class Calibration(NamedTuple):
-    """Logits are `scores * scale + shift`."""
+    """Logits are `scores * scale + shift`. `noise` is the share of probability that is then spread evenly."""
 
     scale: float = 1.0
     shift: float = 0.0
+    noise: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class ModelConfig:
             own.get("vocabulary_checksum"),
             own.get("version"),
         )
-        if config.calibration.scale <= 0:
+        if config.calibration.scale <= 0 or not 0 <= config.calibration.noise < 1:
             raise ValueError("its calibration is out of range")
         return config
 

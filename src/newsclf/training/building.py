@@ -42,7 +42,7 @@ def build_model(
     `validation_rows` is how many rows to measure on before cross-validation stops, by default the family's own.
     """
     started, corpus = time.perf_counter(), prepared.corpus
-    rare = recipe.training.keep_rare_text and recipe.model.starts_from != "encoder"  # which has its own vocabulary
+    rare = recipe.training.keep_rare_text and not recipe.model.is_stock  # which has its own vocabulary
     config = ModelConfig(recipe.model.kind, corpus.schema, prior_logits(corpus.splits["train"]), keeps_rare_text=rare)
     held_out = []
     for number, (fitted, rows) in enumerate(_fits(recipe, prepared, checkpoints, validation_rows)):
@@ -56,7 +56,7 @@ def build_model(
     validation = join_splits(splits)
     mix = fit_mix(np.concatenate(scores, 1), validation)
     raw = np.tensordot(np.float32(mix), np.concatenate(scores, 1), 1), np.concatenate(evidence)
-    config = calibrated(config, *raw, validation, corpus.splits["train"], recipe.training.calibrate)
+    config = calibrated(config, *raw, validation, corpus.splits["train"], recipe)
 
     final.save(config, folder, mix)
     classifier, seconds = load(folder), time.perf_counter() - started

@@ -7,12 +7,15 @@ from scipy import optimize, special
 
 from newsclf.data.split import Split
 from newsclf.inference.scoring import probability_function
+from newsclf.recipe.schema import Recipe
 from newsclf.saved.config import Calibration, ModelConfig
 
 CANDIDATES = np.arange(0.05, 0.96, 0.025)
 # A label's own threshold counts as much as the shared one once validation holds this many of its rows.
 TRUSTED_ROWS = 30
 MIX_PRIOR = 8
+ALL_LABELS_WEIGHT = 0.2  # of the usual log loss, beside that of the predicted label
+MOST_NOISE_LOGIT = -0.5
 MOST_SCORES = 1_000_000  # rows x labels; a sample of this many settles a few numbers
 
 
@@ -22,12 +25,14 @@ def prior_logits(train: Split) -> list[float]:
 
 
 def calibrated(
-    config: ModelConfig, scores: np.ndarray, evidence: np.ndarray, held_out: Split, train: Split, calibrate: bool
+    config: ModelConfig, scores: np.ndarray, evidence: np.ndarray, held_out: Split, train: Split, recipe: Recipe
 ) -> ModelConfig:
     """The config with the calibration and any thresholds that suit a model's scores of held-out rows."""
     known, truth = _known(held_out, scores.shape[1])
-    if calibrate and len(truth):
-        config = replace(config, calibration=fit_calibration(scores[known], evidence[known], config.priors, truth))
+    if recipe.training.calibrate and len(truth):
+        with_noise = not recipe.model.is_stock  # stock code has no place for it
+        calibration = fit_calibration(scores[known], evidence[known], config.priors, truth, with_noise)
+        config = replace(config, calibration=calibration)
     if held_out.multi_label:
         always_labelled = bool(train.targets.any(1).all())
         thresholds = fit_thresholds(probability_function(config)(scores, evidence), truth, always_labelled)
@@ -35,17 +40,32 @@ def calibrated(
     return config
 
 
-def fit_calibration(scores: np.ndarray, evidence: np.ndarray, priors: list[float], truth: np.ndarray) -> Calibration:
-    """The scale (and for multi-label models, the shift) of the scores that makes the held-out labels likeliest."""
+def fit_calibration(
+    scores: np.ndarray, evidence: np.ndarray, priors: list[float], truth: np.ndarray, with_noise: bool = False
+) -> Calibration:
+    """The scale (and for multi-label models, the shift) of the scores that makes the held-out labels likeliest.
+
+    A scale alone is too sure of clear cases and too unsure of others, since some labels are wrong however clear their
+    text. `with_noise` fits that share too, and aims above all at whether the predicted label is right.
+    """
     multi_label, sample = truth.ndim == 2, slice(None, None, 1 + scores.size // MOST_SCORES)
     scores, evidence, truth = scores[sample].astype(float), evidence[sample, None], truth[sample]
-    spread = float(scores.std()) or 1.0
+    spread, labels, doubt = float(scores.std()) or 1.0, scores.shape[1], 1 / (len(truth) + 2)
 
     def loss(point: np.ndarray) -> float:
-        return _log_loss(priors + evidence * (scores * np.exp(point[0]) / spread + point[1] - priors), truth)
+        logits = priors + evidence * (scores * np.exp(point[0]) / spread + point[1] * multi_label - priors)
+        if multi_label:
+            return _log_loss(logits, truth)
+        noise = special.expit(point[1]) * evidence * with_noise
+        chances = ((1 - noise) * special.softmax(logits, 1) + noise / labels).clip(1e-12, 1 - 1e-12)
+        best, right = chances.max(1), np.where(chances.argmax(1) == truth, 1 - doubt, doubt)
+        of_best = -(right * np.log(best) + (1 - right) * np.log1p(-best)).mean()
+        return of_best + ALL_LABELS_WEIGHT * _log_loss(np.log(chances), truth)
 
-    best = optimize.minimize(loss, [0, 0], method="L-BFGS-B", bounds=[(-3, 6), (-50, 50) if multi_label else (0, 0)]).x
-    return Calibration(float(np.exp(best[0]) / spread), float(best[1]))
+    start, second = ([0, 0], (-50, 50)) if multi_label else ([0, -4], (-9, MOST_NOISE_LOGIT))
+    scale, other = optimize.minimize(loss, start, method="L-BFGS-B", bounds=[(-3, 6), second]).x
+    noise = special.expit(other) * (with_noise and not multi_label)
+    return Calibration(float(np.exp(scale) / spread), float(other * multi_label), float(noise))
 
 
 def fit_mix(members: np.ndarray, held_out: Split) -> list[float]:
