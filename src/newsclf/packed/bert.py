@@ -1,4 +1,4 @@
-"""A stock BERT classifier's logits, with less work: no padding outside attention, and a last layer for [CLS] alone."""
+"""A stock BERT, with less work: no padding outside attention, and for logits, a last layer for [CLS] alone."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +10,9 @@ from torch.nn import functional
 from transformers import BertForSequenceClassification
 
 from newsclf.packed.products import rounded_count, rounded_length
-from newsclf.text.ragged import Ragged
+from newsclf.text.ragged import Ragged, concatenate
 
+BATCH_TOKENS = 1024
 GROUP_TOKENS = 768  # attention pads texts of like length to one width, about this many tokens at a time
 
 
@@ -21,19 +22,40 @@ def is_plain_bert(model: Any) -> bool:
 
 def score_bert(model: Any, tokens: Ragged, dtype: torch.dtype) -> Tensor:
     """[text, label]. No text is empty."""
-    layout, bert = _Layout.of(tokens.offsets, dtype), model.bert
+    firsts = _last_states(model.bert, tokens, dtype, firsts_only=True)
+    return model.classifier(model.dropout(model.bert.pooler(firsts[:, None])))
+
+
+def embed_tokens(bert: Any, tokens: Ragged, dtype: torch.dtype) -> np.ndarray:
+    """[text, hidden] sentence embeddings of length 1, for any number of texts."""
+    order = tokens.lengths.argsort(kind="stable")
+    with torch.inference_mode():
+        means = [mean_states(bert, concatenate([batch]), dtype) for batch in tokens.take(order).blocks(BATCH_TOKENS)]
+    return functional.normalize(torch.cat(means)).numpy()[order.argsort()]
+
+
+def mean_states(bert: Any, tokens: Ragged, dtype: torch.dtype) -> Tensor:
+    """[text, hidden]: the mean of each text's last states, which is a sentence encoder's embedding."""
+    states = _last_states(bert, tokens, dtype, firsts_only=False)
+    starts = torch.from_numpy(tokens.offsets[:-1])
+    return functional.embedding_bag(torch.arange(len(tokens.values)), states, starts, mode="mean")
+
+
+def _last_states(bert: Any, tokens: Ragged, dtype: torch.dtype, firsts_only: bool) -> Tensor:
+    """A row for each text's [CLS], or else for each token and then perhaps some spare rows."""
+    layout = _Layout.of(tokens.offsets, dtype)
     positions = np.arange(len(tokens.values)) - np.repeat(tokens.offsets[:-1], tokens.lengths)
     ids, places = (torch.from_numpy(np.resize(each, len(layout.unpadding))) for each in (tokens.values, positions))
     tables = bert.embeddings
     values = tables.word_embeddings(ids) + tables.position_embeddings(places) + tables.token_type_embeddings.weight[0]
     values = tables.dropout(tables.LayerNorm(values))
     for layer in bert.encoder.layer:
-        is_last, narrow = layer is bert.encoder.layer[-1], values.to(dtype)
+        is_last, narrow = firsts_only and layer is bert.encoder.layer[-1], values.to(dtype)
         values = values[layout.firsts] if is_last else values
         values = _added(layer.attention.output, layout.attend(layer.attention.self, narrow, is_last), values)
         inner = layer.intermediate.intermediate_act_fn(_dense(layer.intermediate.dense, values.to(dtype)))
         values = _added(layer.output, inner, values)
-    return model.classifier(model.dropout(bert.pooler(values[layout.text_order, None])))
+    return values[layout.text_order] if firsts_only else values
 
 
 def _dense(layer: nn.Linear, values: Tensor) -> Tensor:
