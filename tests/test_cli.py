@@ -2,6 +2,7 @@
 
 import csv
 import json
+from unittest.mock import ANY
 
 import pytest
 from toy import EXAMPLES, cli, python, toy_rows, write_csv
@@ -21,7 +22,8 @@ def test_texts_get_a_line_each(trained):
     assert [line.split("\t")[0] for line in lines] == list(EXAMPLES)
     scores = newsclf.load(trained("cnn")).predict_proba(TEXTS).max(1)
     expected = [
-        {"label": label, "score": pytest.approx(p, abs=1e-5)} for label, p in zip(EXAMPLES, scores, strict=True)
+        {"label": label, "score": pytest.approx(p, abs=1e-5), "novelty": ANY}
+        for label, p in zip(EXAMPLES, scores, strict=True)
     ]
     assert json_lines(cli("predict", trained("cnn"), *TEXTS, "--json")) == expected
 
@@ -39,7 +41,7 @@ def test_top_k_and_threshold(trained):
 def test_a_multi_label_model_gives_lists(trained, tmp_path):
     model, text = trained("weighted_svm", multi_label=True), "cricket goal wicket coach bank profit shares merger"
     (result,) = json_lines(cli("predict", model, text, "--json"))
-    assert sorted(result) == ["labels", "scores"] and sorted(result["labels"]) == ["Business", "Sports"]
+    assert sorted(result) == ["labels", "novelty", "scores"] and sorted(result["labels"]) == ["Business", "Sports"]
     cli("predict", model, text, "--output", tmp_path / "out.jsonl")
     assert json.loads((tmp_path / "out.jsonl").read_text())["predicted_label"] == result["labels"]
 
@@ -63,7 +65,7 @@ def test_an_output_file_keeps_the_input_as_typed(trained, tmp_path):
     with (tmp_path / "out.csv").open(newline="") as file:
         header, *written = csv.reader(file)
     assert header[:5] == ["id", "text", "previous_predicted_label", "predicted_label", "predicted_score"]
-    assert header[5:] == ["predicted_label_2", "predicted_score_2"]
+    assert header[5:] == ["predicted_label_2", "predicted_score_2", "novelty"]
     assert [row[:3] for row in written] == rows
     assert [row[3] for row in written] == ["Business", "", "Sports"]
 

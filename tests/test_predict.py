@@ -79,7 +79,7 @@ def test_an_extra_number_reaches_every_form(model):
 
 
 def test_a_row_with_no_text_gets_no_label(trained, model, inbox):
-    blank = {"label": None, "score": None}
+    blank = {"label": None, "score": None, "novelty": None}
     assert [record == blank for record in newsclf.predict(model, input=inbox)] == [False, True, False, True]
     assert cli("predict", model, "--input", inbox).stdout.split("\n")[1] == "\t"
     assert newsclf.predict(trained("weighted_svm", True), input=inbox, top_k=2)[1] == {"labels": [], "scores": []}

@@ -93,12 +93,12 @@ def test_a_workbook_survives_cell_for_cell(model, book, name):
     assert before.items() <= cells(output).items() and results.items() <= cells(output, data_only=True).items()
     added = {place: cell[0] for place, cell in cells(output).items() if place not in before}
     assert {place: value for place, value in added.items() if isinstance(value, str)} == {
-        **{("North", "F3"): "predicted_label", ("North", "G3"): "predicted_score"},
+        **{("North", "F3"): "predicted_label", ("North", "G3"): "predicted_score", ("North", "H3"): "novelty"},
         **{("North", "F4"): "Business", ("North", "F5"): "Science", ("North", "F7"): "Sports"},
-        **{("South", "D2"): "predicted_label", ("South", "E2"): "predicted_score"},
+        **{("South", "D2"): "predicted_label", ("South", "E2"): "predicted_score", ("South", "F2"): "novelty"},
         **{("South", "D3"): "Sports", ("South", "D4"): "Business"},
     }
-    assert sum(isinstance(value, float) for value in added.values()) == 5
+    assert sum(isinstance(value, float) for value in added.values()) == 10
     changed = {name for name, content in parts(output).items() if content != stored.pop(name)}
     assert changed == {"xl/worksheets/sheet1.xml", "xl/worksheets/sheet3.xml", "xl/tables/table1.xml"} and not stored
     assert rows(output)[0]["double"] == "82"
@@ -109,9 +109,10 @@ def test_filters_and_tables_take_in_the_new_columns(model, book):
         newsclf.predict(model, input=book, output=book)
     result = openpyxl.load_workbook(book)
     table, header = result["South"].tables["Table1"], [cell.value for cell in result["South"][2][1:]]
-    assert header[2:] == ["previous_predicted_label", "previous_predicted_score", "predicted_label", "predicted_score"]
-    assert (table.ref, table.autoFilter.ref, table.column_names) == ("B2:G4", "B2:G4", header)
-    assert result["North"].auto_filter.ref == "A3:I8"
+    added = ["predicted_label", "predicted_score", "novelty"]
+    assert header[2:] == [*(f"previous_{name}" for name in added), *added]
+    assert (table.ref, table.autoFilter.ref, table.column_names) == ("B2:I4", "B2:I4", header)
+    assert result["North"].auto_filter.ref == "A3:K8"
 
 
 def test_other_formats_get_cells_as_shown(model, book, tmp_path):

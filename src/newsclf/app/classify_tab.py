@@ -9,6 +9,7 @@ from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.novelty import NOVEL
 from newsclf.inference.predictions import decide
 from newsclf.text.ragged import pack_strings
 
@@ -50,6 +51,7 @@ def _verdict(name: str, classifier: Classifier, text: str) -> dict[str, Any]:
     return {
         "name": name,
         "chosen": chosen,
+        "is_novel": (record["novelty"] or 0) > NOVEL,
         "likeliest": [pair for rank, pair in enumerate(ranked) if rank < SHOWN_LABELS or pair[0] in chosen],
         "explanation": classifier.explain(text, label=next(iter(chosen), None)),
     }
@@ -58,9 +60,9 @@ def _verdict(name: str, classifier: Classifier, text: str) -> dict[str, Any]:
 def _predict(classifier: Classifier, text: str) -> tuple[dict[str, Any], list[tuple[str, float]]]:
     """The prediction as `newsclf predict --json` prints it, and every label's probability, likeliest first."""
     texts = pack_strings([text])
-    probabilities = classifier.predict_proba(texts)
-    (record,) = decide(classifier, texts, probabilities)
-    (every,) = decide(classifier, texts, probabilities, top_k=len(classifier.labels))
+    assessed = classifier.assess(texts)
+    (record,) = decide(classifier, texts, *assessed)
+    (every,) = decide(classifier, texts, *assessed, top_k=len(classifier.labels))
     return record, list(zip(every["labels"], every["scores"], strict=True))
 
 

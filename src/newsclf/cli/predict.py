@@ -25,6 +25,10 @@ def predict(
     ] = None,
     top_k: Annotated[int | None, typer.Option(metavar="K", min=1, help="Give the K likeliest labels.")] = None,
     threshold: Annotated[float | None, typer.Option(metavar="P", min=0, max=1, help="Give no label below P.")] = None,
+    max_novelty: Annotated[
+        float | None,
+        typer.Option(metavar="N", min=0, max=1, help="Give no label to a text unlike the training data: try 0.95."),
+    ] = None,
     as_json: options.Json = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Let --output replace any file.")] = False,
     ray: Annotated[
@@ -45,6 +49,7 @@ def predict(
         header=header,
         top_k=top_k,
         threshold=threshold,
+        max_novelty=max_novelty,
         overwrite=overwrite,
         ray=ray,
         on_batch=show if as_json or not output else None,

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import Texts, map_blocks
+from newsclf.inference.novelty import Novelty
 from newsclf.inference.scoring import open_scorer, probability_function
 from newsclf.saved.folder import METRICS, Folder, open_folder
 from newsclf.text.ragged import Ragged, pack_strings
@@ -35,7 +36,8 @@ class Classifier:
         self._probabilities = probability_function(config)
         try:
             self._score = open_scorer(folder)
-            self._probabilities(*self._score(pack_strings([""])))  # shapes must fit
+            self._probabilities(*self._score(pack_strings([""]))[:2])  # shapes must fit
+            self.novelty_table = Novelty.open(folder, self._score.token_count)
         except NewsclfError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError, SafetensorError) as error:
@@ -63,28 +65,62 @@ class Classifier:
 
     def predict_proba(self, texts: Texts | Ragged) -> np.ndarray:
         """[text, label] probabilities, with columns ordered as `labels`."""
-        blocks = map_blocks(lambda block: self._probabilities(*self._score(block)), texts, len(self.labels))
+        blocks = map_blocks(lambda block: self._probabilities(*self._score(block)[:2]), texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros((0, len(self.labels)), "f"), *blocks])
 
     def raw_scores(self, texts: Texts | Ragged) -> tuple[np.ndarray, np.ndarray]:
         """Scores before calibration, and how far each text may move from the class priors."""
-        blocks = map_blocks(self._score, texts, len(self.labels))
+        blocks = map_blocks(lambda block: self._score(block)[:2], texts, len(self.labels))
         scores, evidence = zip(*blocks or [(np.zeros((0, len(self.labels)), "f"), np.zeros(0, "f"))], strict=True)
         return np.concatenate(scores), np.concatenate(evidence)
 
-    def predict(self, texts: Texts, *, threshold: float | None = None) -> list[Any]:
-        """Each text's label, or None if it is less likely than `threshold`. A multi-label model gives lists."""
-        blocks = map_blocks(lambda block: self._predict_block(block, threshold), texts, len(self.labels))
+    def novelty(self, texts: Texts | Ragged) -> np.ndarray:
+        """[text]: the share of validation texts that look more like the training data than it does, from 0 to 1."""
+        self.require_novelty()
+        return np.concatenate([np.zeros(0), *map_blocks(lambda block: self.assess(block)[1], texts, len(self.labels))])
+
+    def assess(self, block: Ragged) -> tuple[np.ndarray, np.ndarray]:
+        """One block's probabilities and novelty, from one pass. Novelty is NaN for a folder saved without it."""
+        scores, evidence, tokens = self._score(block)
+        novelty = self.novelty_table(tokens, scores) if self.novelty_table else np.full(len(scores), np.nan)
+        return self._probabilities(scores, evidence), novelty
+
+    def require_novelty(self, max_novelty: float = 1) -> Novelty:
+        """Raise unless the model can tell novelty, and `max_novelty` is a share."""
+        if not 0 <= max_novelty <= 1:
+            raise NewsclfError(f"max_novelty is {max_novelty}. Expected a share from 0 to 1, such as 0.95.")
+        if self.novelty_table is None:
+            raise NewsclfError(
+                f"The model '{self.folder.name}' was saved without a record of what its training data was like, so it "
+                "cannot tell novelty. Train it again with `newsclf train`."
+            )
+        return self.novelty_table
+
+    def predict(self, texts: Texts, *, threshold: float | None = None, max_novelty: float | None = None) -> list[Any]:
+        """Each text's label: None if it is less likely than `threshold`, or the text's novelty is above `max_novelty`.
+
+        A multi-label model gives lists, which are then empty.
+        """
+        if max_novelty is not None:
+            self.require_novelty(max_novelty)
+        blocks = map_blocks(lambda block: self._predict_block(block, threshold, max_novelty), texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else list(chain.from_iterable(blocks))
 
-    def _predict_block(self, texts: Ragged, threshold: float | None) -> list[Any]:
-        probabilities = self._probabilities(*self._score(texts))
+    def _predict_block(self, texts: Ragged, threshold: float | None, max_novelty: float | None) -> list[Any]:
+        if max_novelty is None:
+            probabilities, novel = self._probabilities(*self._score(texts)[:2]), None
+        else:
+            probabilities, novelty = self.assess(texts)
+            novel = novelty > max_novelty
         if self.multi_label:
             order, shown = self.ranking(probabilities, threshold=threshold)
+            shown = shown if novel is None else shown & ~novel[:, None]
             return [self._names[labels[keep]].tolist() for labels, keep in zip(order, shown, strict=True)]
         best = probabilities.argmax(1)
         if threshold is not None:
             best[probabilities.max(1) < threshold] = -1
+        if novel is not None:
+            best[novel] = -1
         return self._names[best].tolist()
 
     def explain(self, text: str, *, label: str | None = None) -> "Explanation":

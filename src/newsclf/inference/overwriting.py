@@ -18,7 +18,7 @@ from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
 # Nobody corrects these by hand, and they can be computed again.
-DISPOSABLE = re.compile(r"predicted_score(_\d+)?|predicted_label_\d+")
+DISPOSABLE = re.compile(r"predicted_score(_\d+)?|predicted_label_\d+|novelty")
 
 
 def guard(output: Path, original: Path | None, first: pa.RecordBatch) -> Callable[[Path], None] | None:

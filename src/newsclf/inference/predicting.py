@@ -42,6 +42,7 @@ def predict(  # type: ignore[misc]
     header: bool | None = None,
     top_k: int | None = None,
     threshold: float | None = None,
+    max_novelty: float | None = None,
     overwrite: bool = False,
     ray: str | None = None,
     on_batch: Callable[[Predictions], None] | None = None,
@@ -57,6 +58,7 @@ def predict(  # type: ignore[misc]
         header: Whether the first row of a CSV file or a sheet names the columns. By default the content decides.
         top_k: Give this many labels for each text, likeliest first.
         threshold: Give no label whose probability is below this.
+        max_novelty: Give no label to a text whose novelty is above this. 0.95 turns away 5% of ordinary texts.
         overwrite: Let `output` replace a file even though something in it is lost.
         ray: Share out the files of `input` on Ray: "local", "auto" or "HOST:PORT".
         on_batch: Called with the `Predictions` of each batch of rows, in order.
@@ -74,9 +76,11 @@ def predict(  # type: ignore[misc]
     if threshold is not None and not 0 <= threshold <= 1:
         raise NewsclfError(f"threshold is {threshold}. Expected a probability, from 0 to 1.")
     classifier = model if isinstance(model, Classifier) else load(model)
+    if max_novelty is not None:
+        classifier.require_novelty(max_novelty)
     columns = [text] if isinstance(text, str) else text
     hints = classifier.schema.hints(columns, header=header)
-    options: dict[str, Any] = {"top_k": top_k, "threshold": threshold}
+    options: dict[str, Any] = {"top_k": top_k, "threshold": threshold, "max_novelty": max_novelty}
 
     batches: Iterator[tuple[Any, Predictions]]  # the rows as an Arrow batch, or None for bare texts
     if texts is not None:

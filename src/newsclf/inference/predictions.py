@@ -19,31 +19,47 @@ NOTEBOOK_ROWS, NOTEBOOK_CHARACTERS = 10, 120
 
 
 def classify(
-    classifier: Classifier, texts: Texts, *, top_k: int | None = None, threshold: float | None = None
+    classifier: Classifier,
+    texts: Texts,
+    *,
+    top_k: int | None = None,
+    threshold: float | None = None,
+    max_novelty: float | None = None,
 ) -> "Predictions":
     """Only a block of texts at a time has a probability for every class."""
 
     def classify_block(block: Ragged) -> Predictions:
-        return decide(classifier, block, classifier.predict_proba(block), top_k=top_k, threshold=threshold)
+        return decide(
+            classifier, block, *classifier.assess(block), top_k=top_k, threshold=threshold, max_novelty=max_novelty
+        )
 
-    return joined(map_blocks(classify_block, texts, len(classifier.labels)) or [classify_block(pack_strings([]))])
+    if max_novelty is not None:
+        classifier.require_novelty(max_novelty)
+    blocks = map_blocks(classify_block, texts, len(classifier.labels))
+    return joined(blocks) if blocks else classify_block(pack_strings([""])).take([])
 
 
 def decide(
     classifier: Classifier,
     texts: Ragged,
     probabilities: np.ndarray,
+    novelty: np.ndarray,
     *,
     top_k: int | None = None,
     threshold: float | None = None,
+    max_novelty: float | None = None,
 ) -> "Predictions":
     """Every prediction is made here. A number that is put in `extras` reaches JSON, files and the app's API."""
     listed = classifier.multi_label or top_k is not None
     order, shown = classifier.ranking(probabilities, top_k=top_k if listed else 1, threshold=threshold)
+    if max_novelty is not None:
+        shown &= (novelty <= max_novelty)[:, None]
     ranks = top_k or 1 + np.flatnonzero(shown.any(0)).max(initial=0)
     order, shown = order[:, :ranks].astype(np.int32), shown[:, :ranks].copy()
     scores = np.take_along_axis(probabilities, order, 1)
-    return Predictions(classifier.labels, classifier.multi_label, listed, texts, order, scores, shown, extras={})
+    return Predictions(
+        classifier.labels, classifier.multi_label, listed, texts, order, scores, shown, {"novelty": novelty}
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +116,7 @@ class Predictions:
         """A dictionary for each text, as `newsclf predict --json` prints it.
 
         It has `label` and `score`; with `top_k` also the lists `labels` and `scores`, which are all that a multi-label
-        model gives.
+        model gives. Last comes `novelty`.
         """
         return [json.loads(line) for line in self.to_json().split("\n")[:-1]]
 
@@ -129,9 +145,9 @@ class Predictions:
         return "".join([f"{label}\t{score:.4f}\n" for label, score in best]).replace("\tnan\n", "\t\n")
 
     def to_arrow(self) -> "pa.Table":
-        """The columns that `--output` adds: `predicted_label` and `predicted_score`.
+        """The columns that `--output` adds: `predicted_label`, `predicted_score` and `novelty`.
 
-        They hold lists for a multi-label model. Otherwise `top_k` adds `predicted_label_2` and so on.
+        The first two hold lists for a multi-label model. Otherwise `top_k` adds `predicted_label_2` and so on.
         """
         import pyarrow as pa
 

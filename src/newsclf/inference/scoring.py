@@ -1,6 +1,8 @@
 """Choosing how a saved model is run, and going from its raw scores to probabilities."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -11,8 +13,27 @@ from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
 from newsclf.text.scanner import Scanner
 
-# Texts in; out come [text, label] scores before calibration, and how far each text may move from the priors.
-Scorer = Callable[[Ragged], tuple[np.ndarray, np.ndarray]]
+
+class Scorer(Protocol):
+    token_count: int  # every token id is below this
+
+    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
+        """[text, label] scores before calibration, how far each text may move from the priors, and its tokens."""
+
+
+@dataclass
+class CompiledScorer:
+    scanner: Scanner
+    whole: compiled.Part
+    token_evidence: np.ndarray
+    token_count: int
+
+    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
+        tokens, _ = self.scanner.count_cut(texts)
+        scores = self.whole.scores(texts, tokens)
+        evidence = np.empty(len(scores), np.float32)
+        most_evidence(self.token_evidence, tokens.values, tokens.offsets, evidence)
+        return scores, evidence, tokens
 
 
 def open_scorer(folder: Folder) -> Scorer:
@@ -32,15 +53,7 @@ def open_scorer(folder: Folder) -> Scorer:
     scanner = Scanner(folder.tokenizer, vocabulary, sizes.max_tokens, token_map)
     token_evidence, parts = folder.array("evidence", size).clip(0, 1), _parts(folder, sizes)
     whole = compiled.Part([add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0))
-
-    def score(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
-        tokens, _ = scanner.count_cut(texts)
-        scores = whole.scores(texts, tokens)
-        evidence = np.empty(len(scores), np.float32)
-        most_evidence(token_evidence, tokens.values, tokens.offsets, evidence)
-        return scores, evidence
-
-    return score
+    return CompiledScorer(scanner, whole, token_evidence, size)
 
 
 def _parts(folder: Folder, saved: Parts) -> list[compiled.Part]:

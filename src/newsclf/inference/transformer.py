@@ -25,8 +25,8 @@ class TransformerScorer:
         self.model = load_model(AutoModelForSequenceClassification, path, whole=True)
         if max(*self.tokenizer.get_vocab().values(), *self.tokenizer("").input_ids) >= self.model.config.vocab_size:
             raise ValueError("the tokenizer does not belong to these weights")
-        tokens = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
-        self.evidence = token_evidence([token or "" for token in tokens], set(self.tokenizer.all_special_tokens))
+        self.evidence = token_evidence(token_names(self.tokenizer), set(self.tokenizer.all_special_tokens))
+        self.token_count = len(self.evidence)
         self.device = best_device()
         self.low_precision = prefers_bfloat16(self.device)
         self.model.to(self.device).eval()
@@ -39,13 +39,13 @@ class TransformerScorer:
             last.forward = lambda values: exact(values.float())  # type: ignore[assignment,method-assign]
         self.lock = threading.Lock()  # torch uses all the cores already
 
-    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
         with self.lock, torch.inference_mode():
             tokens, _ = encode(self.tokenizer, texts)
             order = np.argsort(-tokens.lengths, kind="stable")
             scores = [self._logits(batch).float().cpu() for batch in tokens.take(order).blocks(BATCH_TOKENS)]
         evidence = np.array([self.evidence[row].max(initial=0) for row in tokens], np.float32)
-        return torch.cat(scores).numpy()[order.argsort()], evidence
+        return torch.cat(scores).numpy()[order.argsort()], evidence, _without_markers(self.tokenizer, tokens)
 
     def _logits(self, tokens: Ragged) -> Tensor:
         tokens = concatenate([tokens])
@@ -61,6 +61,20 @@ def encode(tokenizer: Any, texts: Ragged) -> tuple[Ragged, int]:
     rows = [row or [tokenizer.pad_token_id] for row in encoded.input_ids]  # not every tokenizer adds [CLS]
     cut = sum(bool(encoding.overflowing) for encoding in encoded.encodings or ())
     return Ragged(np.concatenate(rows, dtype=np.int32), offsets_of([*map(len, rows)])), cut
+
+
+def token_names(tokenizer: Any) -> list[str]:
+    return [token or "" for token in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
+
+
+def content_tokens(tokenizer: Any, texts: Ragged) -> Ragged:
+    return _without_markers(tokenizer, encode(tokenizer, texts)[0])
+
+
+def _without_markers(tokenizer: Any, tokens: Ragged) -> Ragged:
+    """Such as [CLS], which every text has."""
+    kept = ~np.isin(tokens.values, [*{*tokenizer.all_special_ids} - {tokenizer.unk_token_id}])
+    return Ragged(tokens.values[kept], offsets_of(kept)[tokens.offsets])
 
 
 def stock_logits(model: Any, tokenizer: Any, tokens: Ragged) -> Tensor:

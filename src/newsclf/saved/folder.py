@@ -22,7 +22,8 @@ from newsclf.version import __version__
 
 CONFIG, WEIGHTS, METRICS, CARD = "config.json", "model.safetensors", "metrics.json", "README.md"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
-DATA_FILES = (CONFIG, WEIGHTS, METRICS, CARD, TOKENIZER, TOKENIZER_CONFIG)
+NOVELTY = "novelty.safetensors"  # apart from the weights, since transformers warns of arrays that it does not know
+DATA_FILES = (CONFIG, WEIGHTS, METRICS, CARD, TOKENIZER, TOKENIZER_CONFIG, NOVELTY)
 CODE_FILES = ("configuration.py", "modeling.py", "parts.py", "encoders.py", "sequences.py")
 CODE_FOLDER = Path(__file__).parents[1] / "models"
 MODEL_FILES = (*DATA_FILES, *CODE_FILES)
@@ -53,6 +54,14 @@ def save_folder(
     write_json(path / TOKENIZER_CONFIG, tokenizer_config)
     for name in CODE_FILES if config.parts else ():
         shutil.copyfile(CODE_FOLDER / name, path / name)
+
+
+def with_novelty(folder: "Folder", arrays: Arrays) -> "Folder":
+    """Add a novelty table to a folder that was just saved. It names the weights that it was measured with."""
+    metadata = {"newsclf_checksum": _weights_checksum(arrays, None), "weights": str(folder.weights_checksum)}
+    content = _with_sorted_header(safetensors.numpy.save(arrays, metadata))
+    (folder.path / NOVELTY).write_bytes(content)
+    return replace(folder, files=(*folder.files, (NOVELTY, content)))
 
 
 def open_folder(model: str | os.PathLike, revision: str | None = None) -> "Folder":
@@ -151,7 +160,7 @@ class Folder:
             arrays = safetensors.numpy.load(content)
         except (safetensors.SafetensorError, TypeError, KeyError):
             raise self.damaged(f"{WEIGHTS} is cut short, or not in float32 or float16") from None
-        saved = _header(content).get("__metadata__", {}).get("newsclf_checksum")
+        saved = self.weights_checksum
         if saved and saved != _weights_checksum(arrays, self.config.vocabulary_checksum):
             raise self.damaged(f"{WEIGHTS} has changed, or belongs to another model")
         for name, array in arrays.items() if not saved else ():
@@ -160,11 +169,35 @@ class Folder:
                 raise self.damaged(f"{name} is all zero, or out of range")
         return arrays
 
-    def array(self, name: str, *shape: int | None, dtype: type = np.float32, below: int | None = None) -> np.ndarray:
+    @property
+    def weights_checksum(self) -> str | None:
+        """None once transformers has saved the weights again."""
+        return _header(dict(self.files)[WEIGHTS]).get("__metadata__", {}).get("newsclf_checksum")
+
+    def novelty_arrays(self) -> Arrays | None:
+        """None if there is no table, or if the weights have been replaced since it was measured."""
+        if (content := dict(self.files).get(NOVELTY)) is None:
+            return None
+        try:
+            arrays, metadata = safetensors.numpy.load(content), _header(content)["__metadata__"]
+        except (safetensors.SafetensorError, TypeError, KeyError):
+            raise self.damaged(f"{NOVELTY} is cut short") from None
+        if metadata.get("newsclf_checksum") != _weights_checksum(arrays, None):
+            raise self.damaged(f"{NOVELTY} has changed")
+        return arrays if metadata.get("weights") == str(self.weights_checksum) else None
+
+    def array(
+        self,
+        name: str,
+        *shape: int | None,
+        dtype: type = np.float32,
+        below: int | None = None,
+        among: Arrays | None = None,
+    ) -> np.ndarray:
         """A saved array of this shape, where None allows any size. An array of indices must lie `below` a bound."""
-        array = self.arrays.get(name)
+        array = (self.arrays if among is None else among).get(name)
         if array is None:
-            raise self.damaged(f"{WEIGHTS} lacks {name}")
+            raise self.damaged(f"{WEIGHTS if among is None else NOVELTY} lacks {name}")
         if len(shape) != array.ndim or any(want not in (None, array.shape[at]) for at, want in enumerate(shape)):
             raise self.damaged(f"{name} does not have the size that {CONFIG} gives")
         if below is not None and array.size and not 0 <= array.min() <= array.max() < below:

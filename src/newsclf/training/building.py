@@ -16,10 +16,11 @@ from newsclf.inference.scoring import probability_function
 from newsclf.recipe.schema import Recipe
 from newsclf.reports.card import write_card
 from newsclf.saved.config import ModelConfig
-from newsclf.saved.folder import METRICS, write_json
+from newsclf.saved.folder import METRICS, with_novelty, write_json
 from newsclf.training.calibration import calibrated, fit_mix, prior_logits
 from newsclf.training.fitted import FittedModel
 from newsclf.training.fitting import FitRequest, fit
+from newsclf.training.novelty import count_tokens, fit_novelty
 from newsclf.training.preprocessing import PreparedCorpus
 
 
@@ -45,14 +46,15 @@ def build_model(
     rare = recipe.training.keep_rare_text and not recipe.model.is_stock  # which has its own vocabulary
     config = ModelConfig(recipe.model.kind, corpus.schema, prior_logits(corpus.splits["train"]), keeps_rare_text=rare)
     held_out = []
-    for number, (fitted, rows) in enumerate(_fits(recipe, prepared, checkpoints, validation_rows)):
+    for number, (fitted, data) in enumerate(_fits(recipe, prepared, checkpoints, validation_rows)):
+        rows, counted = data.corpus.splits.get("validation"), count_tokens(fitted, data, recipe)
         if number == 0:
-            first = final = fitted
-        if rows is None:
-            final = fitted
-        else:
-            held_out.append((rows, *_raw_scores(fitted, config, rows, folder)))
-    splits, scores, evidence = zip(*held_out, strict=True)
+            first = fitted
+        if number == 0 or rows is None:
+            final, table = fitted, counted.table
+        if rows is not None:
+            held_out.append((rows, counted, *_raw_scores(fitted, config, rows, folder)))
+    splits, counts, scores, evidence = zip(*held_out, strict=True)
     validation = join_splits(splits)
     mix = fit_mix(np.concatenate(scores, 1), validation)
     raw = np.tensordot(np.float32(mix), np.concatenate(scores, 1), 1), np.concatenate(evidence)
@@ -61,6 +63,8 @@ def build_model(
     final.save(config, folder, mix)
     classifier, seconds = load(folder), time.perf_counter() - started
     scored = {"validation": ScoredSplit.of(classifier, validation, [probability_function(config)(*raw)])}
+    novelty = fit_novelty(table, [*zip(counts, splits, strict=True)], raw[0], scored["validation"], config, recipe)
+    classifier.folder, classifier.novelty_table = with_novelty(classifier.folder, novelty.arrays()), novelty
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):
             scored["test"] = ScoredSplit.of(classifier, corpus.splits["test"])
@@ -102,24 +106,25 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
 
 def _fits(
     recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, validation_rows: int | None
-) -> Iterator[tuple[FittedModel, Split | None]]:
-    """Each fit of a run with the rows that it held out: the first fit, any further folds, then any refit."""
+) -> Iterator[tuple[FittedModel, PreparedCorpus]]:
+    """Each fit of a run with its data: the first fit, any further folds, then any refit, which holds nothing out."""
     if recipe.training.teacher:
         from newsclf.training.distillation import taught
 
         prepared = taught(recipe, prepared)
     first = fit(FitRequest(recipe, prepared, checkpoints / "fit"))
-    yield first, prepared.corpus.splits["validation"]
+    yield first, prepared
     folds = prepared.further_folds(validation_rows or recipe.model.validation_rows, recipe.seed)
     for number, fold in enumerate(folds, 2):
         note(f"Cross-validating, since the validation split is small: fold {number} of {len(folds) + 1}.")
         with silenced():
             fitted = fit(FitRequest(recipe, fold, checkpoints / f"fold-{number}"))
-        yield fitted, fold.corpus.splits["validation"]
+        yield fitted, fold
     if _refits(recipe, len(prepared.corpus.splits["train"])):
         note("Fitting again, on the train and validation rows together.")
         recipe = _with_best_epoch(recipe, first.details)
-        yield fit(FitRequest(recipe, prepared.with_validation_in_train(), checkpoints / "refit", first)), None
+        whole = prepared.with_validation_in_train()
+        yield fit(FitRequest(recipe, whole, checkpoints / "refit", first)), whole
 
 
 def _raw_scores(fitted: FittedModel, config: ModelConfig, rows: Split, folder: Path) -> tuple[np.ndarray, np.ndarray]:
