@@ -82,10 +82,14 @@ def test_a_row_with_no_text_gets_no_label(trained, model, inbox):
     blank = {"label": None, "score": None, "novelty": None}
     assert [record == blank for record in newsclf.predict(model, input=inbox)] == [False, True, False, True]
     assert cli("predict", model, "--input", inbox).stdout.split("\n")[1] == "\t"
-    assert newsclf.predict(trained("weighted_svm", True), input=inbox, top_k=2)[1] == {"labels": [], "scores": []}
+    assert newsclf.predict(trained("weighted_svm", True), input=inbox, top_k=2)[1] == {
+        "labels": [],
+        "scores": [],
+        "novelty": None,
+    }
     summary = newsclf.predict(model, input=inbox, output=inbox)
     assert (summary.counts, summary.blank) == ({"Business": 1, "Sports": 1}, 2)
-    assert inbox.read_text(encoding="utf-8").splitlines()[2].replace('"', "") == "1,,,"
+    assert inbox.read_text(encoding="utf-8").splitlines()[2].replace('"', "") == "1,,,,"
 
 
 def test_a_csv_keeps_its_separator(model, tmp_path):
