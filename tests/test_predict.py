@@ -160,6 +160,9 @@ def batches(suffixes):
         os.kill(os.getpid(), signal.SIGKILL)
     write_batches("out" + suffixes[0], batches(suffixes[1:]))
 
+from newsclf.data.reading import read_batches
+reading = read_batches("-")  # JSON, which is copied for DuckDB
+next(reading)
 list(batches(list(WRITERS)))
 """
 FULL_DISK = """
@@ -176,7 +179,7 @@ for suffix in WRITERS:
 @pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 def test_a_kill_or_a_full_disk_leaves_nothing(tmp_path):
     options = {"cwd": tmp_path, "env": {"TMPDIR": str(tmp_path)}}
-    assert python("-c", WRITING + KILLED, **options).returncode == -9
+    assert python("-c", WRITING + KILLED, input='{"text": "a"}', **options).returncode == -9
     done = python("-c", WRITING + FULL_DISK, **options)
     assert (done.stdout.count("File too large"), done.stderr, list(tmp_path.iterdir())) == (7, "", [])
 

@@ -75,6 +75,17 @@ def writing_file(path: Path, check: Callable[[Path], None] | None = None) -> Ite
         raise NewsclfError(f"Cannot write '{path}': {error.strerror or error}. Close it, or choose another.") from None
 
 
+@contextmanager
+def scratch_file() -> Iterator[Path]:
+    """The path of a temporary file. On Linux it has no name of its own, so a kill leaves nothing."""
+    if OPEN_FILES.is_dir():
+        with tempfile.TemporaryFile() as file:
+            yield OPEN_FILES / str(file.fileno())
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "scratch")
+
+
 def _open_linkable(folder: Path) -> IO[bytes] | None:
     """A file with no name that can be given one, as on most of Linux's file systems."""
     if hasattr(os, "O_TMPFILE") and OPEN_FILES.is_dir():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from newsclf.data.formats import streams
 from newsclf.data.guessing.names import count_known, positional_name, split_named
 from newsclf.data.schema import PARTIAL_KEY
 from newsclf.errors import NewsclfError
+from newsclf.outputs.paths import scratch_file
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 BATCH_ROWS = 8192
@@ -30,8 +30,7 @@ def is_json(block: bytes, suffix: str) -> bool:
 def read_json(blocks: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
     import duckdb
 
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**OFFLINE, "threads": 1}) as database:
-        path = Path(folder, "records.json")
+    with scratch_file() as path, duckdb.connect(config={**OFFLINE, "threads": 1}) as database:
         with path.open("wb") as copy:
             copy.writelines(ESCAPE.sub(lambda found: found[1] or rb"\ufffd", block) for block in blocks)
         metadata = {PARTIAL_KEY: "JSON around the table"} if _unwrap(path) else {}
