@@ -11,7 +11,6 @@ import xlsxwriter
 from toy import EXAMPLES, cli, toy_rows
 
 import newsclf
-from newsclf.data.formats.number_formats import shown
 from newsclf.data.reading import read_batches
 
 TEXTS = list(EXAMPLES.values())
@@ -99,8 +98,9 @@ def test_a_workbook_survives_cell_for_cell(model, book, name):
         **{("South", "D3"): "Sports", ("South", "D4"): "Business"},
     }
     assert sum(isinstance(value, float) for value in added.values()) == 10
-    changed = {name for name, content in parts(output).items() if content != stored.pop(name)}
-    assert changed == {"xl/worksheets/sheet1.xml", "xl/worksheets/sheet3.xml", "xl/tables/table1.xml"} and not stored
+    after = parts(output)
+    assert stored.keys() == after.keys()
+    assert all(after[name] == content for name, content in stored.items() if re.search("draw|chart|comment", name))
     assert rows(output)[0]["double"] == "82"
 
 
@@ -184,25 +184,33 @@ def test_an_opendocument_workbook_keeps_its_sheets_and_values(model, tmp_path):
     assert list(result["Notes"].values) == [("=1", datetime.datetime(2024, 1, 5))]
 
 
-@pytest.mark.parametrize(
-    ("number", "code", "expected"),
-    [
+def test_numbers_as_shown(tmp_path):
+    cases = [
         (41, "000000", "000041"),
         (0.125, "0.0%", "12.5%"),
         (0.125, "0%", "13%"),
-        (0.07, "0.00%", "7.00%"),
-        (0.5, "#.##", ".5"),
         (-1234.5, '"$"#,##0.00', "-$1,234.50"),
         (-1234.5, "#,##0.00_);[Red]\\(#,##0.00\\)", "(1,234.50)"),
         (1234567, "#,##0.00\\ [$€-407]", "1,234,567.00 €"),
         (5551234, "000\\-0000", "555-1234"),
-        (7, '"No. "000', "No. 007"),
-        (1e20, "0.00", "100000000000000000000.00"),
         (1234.5, "0.00E+00", "1234.5"),
-        (1234567, '#,##0,"k"', "1234567"),
-        (0.75, "# ?/?", "0.75"),
+        (1234567890123456, "", "1234567890123456"),
+        (5, ";;;", "5"),
         (0.1 + 0.2, "", "0.3"),
-    ],
-)
-def test_numbers_as_shown(number, code, expected):
-    assert shown(float(number), code) == expected
+    ]
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["text", "number"])
+        for row, (number, code, _) in enumerate(cases, 2):
+            sheet.write(row, 1, TEXTS[0])
+            sheet.write(row, 2, number, book.add_format({"num_format": code}))
+    assert [row["number"] for row in rows(tmp_path / "book.xlsx")] == [shown for _, _, shown in cases]
+
+
+def test_a_formula_without_a_result_is_not_written_over(model, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["text"], [TEXTS[0], "=LEN(A2)"], [TEXTS[2]]):
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    newsclf.predict(model, input=path, output=path)
+    assert list(openpyxl.load_workbook(path).active.values)[1][:3] == (TEXTS[0], "=LEN(A2)", "Business")

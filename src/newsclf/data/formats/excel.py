@@ -1,18 +1,18 @@
 """Reading Excel and OpenDocument workbooks: the sheets that share a text column, as one table."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import IO, Any
-from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from newsclf.console import note
 from newsclf.data.cells import string_batch
-from newsclf.data.formats import number_formats, xlsx
+from newsclf.data.formats import xlsx
 from newsclf.data.guessing import headers
 from newsclf.data.guessing.columns import match_column
 from newsclf.data.schema import PARTIAL_KEY, Hints
@@ -44,8 +44,8 @@ def read_excel(file: IO[bytes], hints: Hints) -> Iterator[pa.RecordBatch]:
 class Table:
     """The table on one sheet. Rows are numbered as on the sheet, from 0."""
 
-    def __init__(self, sheet: Any, formats: dict[tuple[int, int], str]) -> None:
-        self.sheet, self.formats = sheet, formats
+    def __init__(self, sheet: Any, shown_cells: Callable[[], dict[str, list[list[str]]]]) -> None:
+        self.sheet, self.shown_cells = sheet, shown_cells
         self.sample = list(islice((each for each in self._all_rows() if headers.filled(each[1])), headers.SAMPLE_ROWS))
 
     def lay_out(self, hints: Hints) -> None:
@@ -77,7 +77,7 @@ class Table:
         merged: dict[int, tuple[int, str]] = {}
         for index, cells in enumerate(sheet.iter_rows()):
             row = [
-                cell if isinstance(cell, str) else _shown(cell, self.formats.get((index, column), ""))
+                cell if isinstance(cell, str) else self._shown(cell, index, column)
                 for column, cell in enumerate(cells[-sheet.width :], left_edge)
             ]
             if index in last_rows:
@@ -87,16 +87,31 @@ class Table:
                     row[column] = cell
             yield index, row
 
+    def _shown(self, cell: Any, row: int, column: int) -> str:
+        if isinstance(cell, bool):
+            return str(cell).upper()
+        if not isinstance(cell, float | int):
+            return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)
+        typed = str(int(cell)) if cell == int(cell) else f"{cell:.15g}"
+        try:
+            shown = self.shown_cells()[self.sheet.name][row][column].strip()
+        except LookupError:
+            return typed
+        return typed if not shown or "E+" in shown else shown  # an exponent would cut a long id short
+
 
 def find_tables(file: IO[bytes], hints: Hints) -> tuple[list[Table], list[str]]:
     """The tables that have the main table's text column, in order, and the names of the other visible sheets."""
     from python_calamine import CalamineError
 
+    @cache
+    def shown_cells() -> dict[str, list[list[str]]]:
+        return xlsx.call(xlsx.shown_cells, file, [sheet.name for sheet in sheets]) if xlsx.suffix_of(file) else {}
+
     try:
-        package = xlsx.Package(file) if xlsx.suffix_of(file) else None
         sheets = [sheet for sheet, _ in worksheets(file)]
-        tables = [Table(each, package.number_formats(each.name) if package else {}) for each in sheets if each.height]
-    except (CalamineError, ValueError, KeyError, ParseError) as error:
+        tables = [Table(sheet, shown_cells) for sheet in sheets if sheet.height]
+    except (CalamineError, ValueError, KeyError) as error:
         raise NewsclfError(
             f"It cannot be read as a workbook ({error}). Save the table alone in a new one, or as CSV."
         ) from None
@@ -161,11 +176,3 @@ def merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
     with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
         return sheet.merged_cell_ranges
     return []
-
-
-def _shown(cell: Any, code: str) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, (float, int)):
-        return number_formats.shown(float(cell), code)
-    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else str(cell)

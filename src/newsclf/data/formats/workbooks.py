@@ -1,7 +1,7 @@
 """Writing workbooks: a new one, or the one that was read, with columns added to its tables."""
 
 import datetime
-import re
+import math
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import chain
@@ -15,6 +15,7 @@ from newsclf.data.formats import excel, xlsx
 from newsclf.data.schema import Hints
 from newsclf.errors import NewsclfError
 
+EXACT_DIGITS = 15
 TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -24,12 +25,13 @@ TIME_FORMATS = {
 
 
 def write_new(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    """XlsxWriter makes only the empty workbook. It would keep the rows in memory, or in files that outlive a kill."""
-    with _new_workbook(empty := BytesIO()) as workbook:
-        workbook.add_worksheet().freeze_panes(1, 0)
-    package = xlsx.Package(empty)
-    (part,) = package.sheet_parts().values()
-    package.copy(file, {part: xlsx.with_rows(package.read(part), chain([schema.names], _rows(batches)))})
+    workbook = _new_workbook(content := BytesIO())
+    sheet = workbook.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    for row, cells in enumerate(chain([schema.names], _rows(batches))):
+        _write_row(sheet, row, cells, {})
+    workbook.close()
+    file.write(content.getbuffer())
 
 
 def write_extended(
@@ -39,43 +41,22 @@ def write_extended(
     tables, _ = excel.find_tables(original, hints)
     names = excel.all_names(tables)
     renamed = {old: new for old, new in zip(names, schema.names, strict=False) if old != new}
-    added, values = schema.names[len(names) :], _rows(batches, len(names))
-    package = xlsx.Package(original if xlsx.suffix_of(original) else _converted(original))
-    parts, changed = package.sheet_parts(), dict[str, Iterable[bytes]]()
+    values, additions = _rows(batches, len(names)), []
     for table in tables:
-        part, header = parts[table.sheet.name], table.header_row
-        sheet = package.read(part)
-        first = xlsx.first_free_column(sheet, table.sheet.end[1] + 1, table.first_row if header is None else header)
-        if first + len(added) > xlsx.SHEET_COLUMNS:
-            raise NewsclfError(f"The sheet {table.sheet.name!r} has no room for more columns. Write .csv or .parquet.")
-        cells = _new_cells(table, first, added, renamed, values)
-        changed[part] = xlsx.with_cells(xlsx.widened(sheet, header, first, len(added)), cells, header)
-        for inner in package.related(part, "table").values():  # a range that was formatted as a table in Excel
-            before = package.read(inner)
-            after = xlsx.widened(before, header, first, len(added))
-            for old, new in renamed.items():
-                after = after.replace(f' name="{old}"'.encode(), f' name="{new}"'.encode())
-            changed[inner] = [xlsx.with_table_columns(after, added) if _extent(after) != _extent(before) else after]
-    package.copy(file, changed)
+        places = enumerate(table.names, table.sheet.start[1] + 1)
+        addition = xlsx.Addition(
+            table.sheet.name,
+            top=1 + (table.first_row if table.header_row is None else table.header_row),
+            has_header=table.header_row is not None,
+            names=schema.names[len(names) :],
+            renamed={column: renamed[name] for column, name in places if name in renamed},
+            rows={row + 1: cells for (row, _), cells in zip(table.rows(), values, strict=False)},
+        )
+        additions.append(addition)
     if next(values, None) is not None:  # asking also lets the source of the batches finish
         raise NewsclfError("The workbook changed while it was read. Try again.")
-
-
-def _new_cells(
-    table: excel.Table, first: int, added: list[str], renamed: dict[str, str], values: Iterator[Any]
-) -> Iterator[tuple[int, dict[int, Any]]]:
-    if table.header_row is not None:
-        places = enumerate(table.names, table.sheet.start[1])
-        yield (
-            table.header_row,
-            {at: renamed[name] for at, name in places if name in renamed} | dict(enumerate(added, first)),
-        )
-    for (row, _), cells in zip(table.rows(), values, strict=False):
-        yield row, dict(enumerate(cells, first))
-
-
-def _extent(table: bytes) -> list[bytes]:
-    return re.findall(rb'\sref="[^"]*"', table)[:1]
+    suffix = xlsx.suffix_of(original)
+    file.write(xlsx.call(xlsx.with_columns, original if suffix else _converted(original), suffix or ".xlsx", additions))
 
 
 def _rows(batches: Iterable[pa.RecordBatch], first_column: int = 0) -> Iterator[tuple[Any, ...]]:
@@ -87,9 +68,22 @@ def _rows(batches: Iterable[pa.RecordBatch], first_column: int = 0) -> Iterator[
 def _new_workbook(file: IO[bytes]) -> Any:
     import xlsxwriter
 
-    workbook = xlsxwriter.Workbook(file, {"in_memory": True})
-    workbook.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that the same rows give the same file
-    return workbook
+    return xlsxwriter.Workbook(file, {"in_memory": True, "use_zip64": True})  # its temporary files would outlive a kill
+
+
+def _write_row(sheet: Any, row: int, cells: Iterable[Any], formats: dict[type, Any]) -> None:
+    """Text is never taken for a formula or a link."""
+    for column, cell in enumerate(cells):
+        if isinstance(cell, int) and abs(cell) >= 10**EXACT_DIGITS:  # Excel would round a long id
+            cell = str(cell)
+        if cell in (None, "") or (isinstance(cell, float) and not math.isfinite(cell)):
+            continue
+        write = sheet.write_string if isinstance(cell, str) else sheet.write
+        if write(row, column, cell, formats.get(type(cell))):
+            raise NewsclfError(
+                f"Row {row:,}, column {column + 1:,} ({len(str(cell)):,} characters) does not fit. A worksheet holds "
+                "1,048,576 rows, 16,384 columns and 32,767 characters in a cell. Write .csv or .parquet."
+            )
 
 
 def _converted(original: IO[bytes]) -> IO[bytes]:
@@ -107,10 +101,7 @@ def _converted(original: IO[bytes]) -> IO[bytes]:
                 for top_left, bottom_right in excel.merged_ranges(sheet):
                     copy.merge_range(*top_left, *bottom_right, None, workbook.add_format())
                 for row, cells in enumerate(sheet.to_python(skip_empty_area=False)):
-                    for column, cell in enumerate(cells):
-                        write = copy.write_string if isinstance(cell, str) else copy.write
-                        if cell != "" and write(row, column, cell, formats.get(type(cell))):
-                            raise XlsxWriterException(f"a cell in row {row + 1:,} of {sheet.name!r} does not fit")
+                    _write_row(copy, row, cells, formats)
     except XlsxWriterException as error:
         raise NewsclfError(f"The input cannot be saved as .xlsx: {error}. Write .csv or .parquet.") from None
     return converted

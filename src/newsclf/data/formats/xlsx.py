@@ -1,33 +1,40 @@
-"""The XML inside an .xlsx file (ECMA-376, part 1, 18.3), for number formats and for adding cells.
+"""What Excelize does with an .xlsx file for us: show its numbers, and add columns while keeping all else.
 
-Cells are put into a sheet's own XML, and all else is copied byte for byte. Saving with openpyxl would drop the results
-of formulas, text boxes, sparklines and pictures in cells.
+It runs in a process of its own, by way of `call`, because its Go runtime hangs in a process that has been forked.
 """
 
-import math
-import posixpath
+import os
+import pickle
 import re
+import subprocess
+import sys
+import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
-from html import escape
-from itertools import count
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
-from xml.etree import ElementTree
+from typing import IO, Any, TypeVar
+from xml.dom import minidom
 
-from newsclf.data.formats.number_formats import BUILT_IN
 from newsclf.errors import NewsclfError
+from newsclf.outputs.paths import OPEN_FILES, scratch_file
 
-SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 16_384, 32_767, 15
+T = TypeVar("T")
 MAIN_PARTS = {b"spreadsheetml.sheet.main+xml": ".xlsx", b"sheet.macroEnabled.main+xml": ".xlsm"}
-# Some programs give every tag a prefix, as in <x:row>.
-ROW = re.compile(rb"<((?:\w+:)?)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
-CELL = re.compile(rb"<((?:\w+:)?)c\b([^>]*?)(?:/>|>.*?</\1c>)", re.DOTALL)
-PLACE = re.compile(rb"""\sr=["']([A-Z]*)(\d+)""")
-STYLE = re.compile(rb"""\ss=["']\d+["']""")
-# What XML cannot hold is written as _xHHHH_, and so is the start of text that looks like that.
-UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+NOT_NUMBER_FORMATS = {0, *range(14, 23), 45, 46, 47, 49}  # General, dates, times and text (ECMA-376, part 1, 18.8.30)
+
+
+@dataclass
+class Addition:
+    """New columns for the table on one sheet. Rows and columns count from 1."""
+
+    sheet: str
+    top: int  # the table's first row, which is its header if it has one
+    has_header: bool
+    names: list[str]
+    renamed: dict[int, str]  # new headers for columns that are there already
+    rows: dict[int, tuple[Any, ...]]
 
 
 def suffix_of(file: IO[bytes] | Path) -> str | None:
@@ -40,159 +47,152 @@ def suffix_of(file: IO[bytes] | Path) -> str | None:
     return next((suffix for kind, suffix in MAIN_PARTS.items() if kind in types), None)
 
 
-@cache
-def letters(column: int) -> str:
-    """A for 0, and AA for 26."""
-    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+def call(function: Callable[..., T], file: IO[bytes], *arguments: Any) -> T:
+    """Run a function of this module on the workbook in `file`."""
+    file.seek(0)
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", f"import {__name__} as xlsx; xlsx._answer()"],
+        input=pickle.dumps((function, file.read(), arguments)),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "out of memory"
+        raise NewsclfError(f"The workbook cannot be handled ({cause}). Save it again in Excel, or as CSV.")
+    return pickle.loads(done.stdout)
 
 
-@cache
-def _column(name: bytes) -> int:
-    return (26 * (_column(name[:-1]) + 1) if name[:-1] else 0) + name[-1] - ord("A")
+def _answer() -> None:
+    import excelize
+
+    function, content, arguments = pickle.load(sys.stdin.buffer)
+    in_memory = excelize.Options(unzip_size_limit=2**31 - 1, unzip_xml_size_limit=2**31 - 1)  # not in temporary files
+    pickle.dump(function(excelize.open_reader(content, in_memory), *arguments), sys.stdout.buffer)
 
 
-class Package(zipfile.ZipFile):
-    """A workbook's parts."""
-
-    def related(self, part: str, kind: str) -> dict[str, str]:
-        """The parts of this kind that `part` refers to, by the id of the reference."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        return {
-            link.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"])).lstrip("/")
-            for link in (self._parse(listing) if listing in self.namelist() else ())
-            if link.attrib["Type"].endswith(f"/{kind}")
-        }
-
-    def sheet_parts(self) -> dict[str, str]:
-        """Each worksheet's part, by the sheet's name."""
-        parts = self.related(self._main, "worksheet")
-        sheets = self._parse(self._main).iterfind("{*}sheets/{*}sheet")
-        return {
-            sheet.attrib["name"]: parts[value]
-            for sheet in sheets
-            for key, value in sheet.items()
-            if key.endswith("}id") and value in parts
-        }
-
-    def number_formats(self, sheet: str) -> dict[tuple[int, int], str]:
-        """The format code at each (row, column) that has one with digits in it."""
-        codes = {}
-        for styles in map(self._parse, self.related(self._main, "styles").values()):
-            own = styles.iterfind("{*}numFmts/*")
-            known = BUILT_IN | {int(each.attrib["numFmtId"]): each.get("formatCode", "") for each in own}
-            used = (known.get(int(style.get("numFmtId", 0)), "") for style in styles.iterfind("{*}cellXfs/*"))
-            codes = {b"%d" % index: code for index, code in enumerate(used) if re.search("[0#]", code)}
-        if not codes:
-            return {}
-        cell = rb'c (?<=[<:]c )(?=(?:[^>]* )?s="(%b)")(?:[^>]* )?r="([A-Z]+)(\d+)"' % b"|".join(codes)
-        cells = re.finditer(cell, self.read(self.sheet_parts()[sheet]))
-        return {(int(found[3]) - 1, _column(found[2])): codes[found[1]] for found in cells}
-
-    def copy(self, file: IO[bytes], changed: Mapping[str, Iterable[bytes]]) -> None:
-        """Write the workbook to `file`, with the `changed` parts first, in their order."""
-        unchanged = ((name, [self.read(name)]) for name in self.namelist() if name not in changed)
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=2) as archive:
-            for parts in (changed.items(), unchanged):
-                for name, chunks in parts:
-                    try:
-                        with archive.open(name, "w") as part:
-                            part.writelines(chunks)
-                    except RuntimeError:  # zipfile's error for a part that has outgrown the plain format
-                        raise NewsclfError("A worksheet holds 2 GB at most. Write .csv or .parquet.") from None
-
-    @property
-    def _main(self) -> str:
-        return next(iter(self.related("", "officeDocument").values()))
-
-    def _parse(self, part: str) -> ElementTree.Element:
-        return ElementTree.fromstring(self.read(part))
+def shown_cells(book: Any, sheets: list[str]) -> dict[str, list[list[str]]]:
+    """Each sheet's rows as they are shown. That is slow, so there are none if no style formats a number."""
+    for index in range(2**16):
+        try:
+            style = book.get_style(index)
+        except RuntimeError:  # past the last
+            break
+        if style.num_fmt not in NOT_NUMBER_FORMATS or re.search("[0#?]", style.custom_num_fmt or ""):
+            return {sheet: book.get_rows(sheet) for sheet in sheets}
+    return {}
 
 
-def cell_xml(row: int, column: int, value: Any, prefix: str = "", style: str = "") -> str:
-    """A number, or text that is never taken for a formula. Rows and columns count from 0."""
-    if isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS:  # Excel would round a long id
-        value = str(value)
-    start = f'<{prefix}c r="{letters(column)}{row + 1}"{style}'
-    if not isinstance(value, str):
-        is_number = value is not None and math.isfinite(value)
-        return f"{start}><{prefix}v>{value}</{prefix}v></{prefix}c>" if is_number else ""
-    if len(value) > CELL_CHARACTERS:
-        raise NewsclfError(
-            f"Row {row:,} has a cell of {len(value):,} characters, and Excel holds {CELL_CHARACTERS:,}. "
-            "Write .csv or .parquet."
+def with_columns(book: Any, suffix: str, additions: list[Addition]) -> bytes:
+    """The workbook with the columns. Filters and Excel tables take them in, so that sorting moves them too."""
+    filters, tables = dict[str, str](), {}
+    for addition in additions:
+        sheet, last = addition.sheet, _add_columns(book, addition)
+        filters |= _widen_filter(book, addition, last)
+        for table in book.get_tables(sheet):
+            area = _widened(table.range, addition, last)
+            (left, top), (right, _) = _corners(area)
+            if top == addition.top and (names := _headers(addition, last, range(left, right + 1))):
+                tables[table.name] = (area, {column - left: name for column, name in names.items()})
+    with scratch_file() as unnamed, tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, f"book{suffix}")  # Excelize saves only to a path with the right ending
+        if unnamed.is_relative_to(OPEN_FILES):
+            saved.symlink_to(unnamed)
+        book.save_as(str(saved))
+        return _resized(saved, filters, tables) if filters or tables else saved.read_bytes()
+
+
+def _add_columns(book: Any, addition: Addition) -> int:
+    """Put them right of every value, formula and merged cell from the table's top down. Give the last column."""
+    sheet, top = addition.sheet, addition.top
+    merged = (_corners(each.get_end_axis())[-1] for each in book.get_merge_cells(sheet, True))
+    widths = list(map(len, book.get_rows(sheet)))
+    first = 1 + max([*widths[top - 1 :], *(column for column, row in merged if row >= top)])
+    last = first + len(addition.names) - 1
+    if addition.has_header:
+        for column, name in _headers(addition, last, range(last + 1)).items():
+            book.set_cell_str(sheet, _cell(column, top), name)
+        book.set_cell_style(
+            sheet, _cell(first, top), _cell(last, top), book.get_cell_style(sheet, _cell(first - 1, top))
         )
-    text = UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(value, quote=False))
-    inline = f'<{prefix}is><{prefix}t xml:space="preserve">{text}</{prefix}t></{prefix}is>'
-    return f'{start} t="inlineStr">{inline}</{prefix}c>' if value else ""
+    for row, values in addition.rows.items():
+        for column, value in enumerate(values, first):
+            if value and isinstance(value, str):
+                book.set_cell_str(sheet, _cell(column, row), value)
+            elif isinstance(value, float | int):
+                book.set_cell_float(sheet, _cell(column, row), value, -1, 64)
+    right, bottom = _corners(book.get_sheet_dimension(sheet) or "A1")[-1]
+    book.set_sheet_dimension(sheet, f"A1:{_cell(max(right, last), max(bottom, len(widths)))}")
+    return last
 
 
-def with_rows(empty_sheet: bytes, rows: Iterable[Iterable[Any]]) -> Iterator[bytes]:
-    head, _, tail = re.sub(rb"<dimension[^>]*>", b"", empty_sheet).partition(b"<sheetData/>")
-    yield head + b"<sheetData>"
-    for row, values in enumerate(rows):
-        if row == SHEET_ROWS:
-            raise NewsclfError(f"A worksheet holds {SHEET_ROWS:,} rows at most. Write .csv or .parquet.")
-        cells = "".join([cell_xml(row, column, value) for column, value in enumerate(values)])
-        yield f'<row r="{row + 1}">{cells}</row>'.encode()
-    yield b"</sheetData>" + tail
+def _widen_filter(book: Any, addition: Addition, last: int) -> dict[str, str]:
+    """A filter's range is also kept as a defined name. Change that, and give the old range with the new."""
+    for name in book.get_defined_name():
+        found = re.fullmatch(r"(.*!)([$A-Z]+\d+:[$A-Z]+\d+)", name.refers_to)
+        if found and (name.name, name.scope) == ("_xlnm._FilterDatabase", addition.sheet):
+            old = found[2].replace("$", "")
+            new = _widened(old, addition, last)
+            book.delete_defined_name(name)
+            book.set_defined_name(replace(name, refers_to=found[1] + re.sub(r"[A-Z]+|\d+", r"$\g<0>", new)))
+            return {old: new}
+    return {}
 
 
-def first_free_column(sheet: bytes, least: int, top: int) -> int:
-    """Right of any formula, since one may have no result yet, and of any merged cells from row `top` down."""
-    formulas = re.findall(rb' r="([A-Z]+)\d+"[^<]*<(?:\w+:)?f\b', sheet)
-    merges = re.findall(rb'mergeCell ref="\w+:([A-Z]+)(\d+)"', sheet)
-    taken = {*formulas, *(column for column, row in merges if int(row) > top)}
-    return max([least, *(_column(name) + 1 for name in taken)])
+def _headers(addition: Addition, last: int, columns: range) -> dict[int, str]:
+    """The new and the renamed headers among these columns."""
+    names = addition.renamed | dict(enumerate(addition.names, last - len(addition.names) + 1))
+    return {column: name for column, name in names.items() if column in columns}
 
 
-def with_cells(sheet: bytes, rows: Iterable[tuple[int, dict[int, Any]]], header: int | None) -> Iterator[bytes]:
-    """The sheet with values set, given as (row, {column: value}) from the top down."""
-    existing, position, at, found = ROW.finditer(sheet), 0, -1, None
-    for row, values in rows:
-        while at < row and (found := next(existing, None)):
-            place = PLACE.search(found[2])
-            at = int(place[2]) - 1 if place else at + 1
-        if found is None and at < 0:
-            raise NewsclfError("The workbook's rows cannot be found. Save it again in Excel, or write .csv.")
-        if found is None or at != row:  # a row that is not stored has no text of its own
-            continue
-        inside = _with_values(found[3] or b"", row, values, found[1].decode(), styled=row == header)
-        start = b"<%brow%b>" % (found[1], re.sub(rb'\sspans="[^"]*"', b"", found[2]))
-        yield b"%b%b%b</%brow>" % (sheet[position : found.start()], start, inside, found[1])
-        position = found.end()
-    yield sheet[position:]
+def _widened(area: str, addition: Addition, last: int) -> str:
+    """The range out to the `last` column, if it starts at the table's header and ends just before the new columns."""
+    (left, top), (right, bottom) = _corners(area)
+    adjoins = addition.has_header and (top, right) == (addition.top, last - len(addition.names))
+    return f"{_cell(left, top)}:{_cell(last, bottom)}" if adjoins else area
 
 
-def _with_values(content: bytes, row: int, values: dict[int, Any], prefix: str, *, styled: bool) -> bytes:
-    """A row's cells, which must be in order. With `styled`, a new cell looks like the one it replaces or follows."""
-    last = PLACE.match(content, content.rfind(b"<c r=") + len(b"<c"))
-    if not styled and last and _column(last[1]) < min(values):  # the usual case, and several times as fast
-        return content + "".join([cell_xml(row, column, value, prefix) for column, value in values.items()]).encode()
-    cells, column, end = {}, -1, 0
-    for cell in CELL.finditer(content):
-        place = PLACE.search(cell[2])
-        column, end = _column(place[1]) if place else column + 1, cell.end()
-        cells[column] = cell[0]
-    for column, value in values.items():
-        style = STYLE.search(cells.get(column if column in cells else column - 1, b"")) if styled else None
-        cells[column] = cell_xml(row, column, value, prefix, style[0].decode() if style else "").encode()
-    return b"".join(cells[column] for column in sorted(cells)) + content[end:]
+def _resized(saved: Path, filters: dict[str, str], tables: dict[str, tuple[str, dict[int, str]]]) -> bytes:
+    """Excelize has no call that resizes a table, or a filter without clearing its conditions."""
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(result := BytesIO(), "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            part = old.read(name)
+            if re.fullmatch(r"xl/tables/[^/]+\.xml", name):
+                part = _resized_table(part, tables)
+            elif name.startswith("xl/worksheets/") and (found := re.search(rb'<autoFilter ref="([^"]+)', part)):
+                area = filters.get(found[1].decode(), found[1].decode())
+                part = part.replace(found[0], f'<autoFilter ref="{area}'.encode(), 1)
+            new.writestr(name, part, compresslevel=2)
+    return result.getvalue()
 
 
-def widened(xml: bytes, header: int | None, first: int, added: int) -> bytes:
-    """A sheet or table whose filter and extent take in the added columns, so that sorting moves them too."""
-    last = letters(first + added - 1).encode()
-    xml = re.sub(rb'(dimension ref="\w+:)[A-Z]+', rb"\1" + last, xml, count=1)
-    if header is None:
-        return xml
-    ranges = rb'((?:autoFilter|table)\b[^<>]*\sref="[A-Z]+%d:)%b(?=\d)' % (header + 1, letters(first - 1).encode())
-    return re.sub(ranges, rb"\1" + last, xml)
+def _resized_table(part: bytes, tables: dict[str, tuple[str, dict[int, str]]]) -> bytes:
+    """A table must list the header of each column in its range."""
+    document: Any = minidom.parseString(part)
+    table = document.documentElement
+    area, names = tables.get(table.getAttribute("name"), ("", {}))
+    if not names:
+        return part
+    for each in (table, *table.getElementsByTagNameNS("*", "autoFilter")):
+        each.setAttribute("ref", re.sub(r"(?<=:)[A-Z]+", re.findall("[A-Z]+", area)[-1], each.getAttribute("ref")))
+    columns = table.getElementsByTagNameNS("*", "tableColumn")
+    listed, last_id = columns[0].parentNode, max(int(column.getAttribute("id")) for column in columns)
+    for index, name in names.items():
+        if index >= len(columns):
+            columns.append(listed.appendChild(document.createElement(columns[0].tagName)))
+            columns[index].setAttribute("id", str(last_id + index))
+        columns[index].setAttribute("name", name)
+    listed.setAttribute("count", str(len(columns)))
+    return document.toxml("UTF-8")
 
 
-def with_table_columns(table: bytes, names: list[str]) -> bytes:
-    """An Excel table, which must list the header of each column in its range."""
-    ids = [int(number) for number in re.findall(rb'tableColumn\s(?:[^>]*\s)?id="(\d+)"', table)]
-    new = "".join(rf'<\2tableColumn id="{id_}" name="{name}"/>' for id_, name in zip(count(max(ids) + 1), names))
-    table = re.sub(rb'(tableColumns count=")\d+', rb"\g<1>%d" % (len(ids) + len(names)), table)
-    return re.sub(rb"(</((?:\w+:)?)tableColumns>)", new.encode() + rb"\1", table)
+def _cell(column: int, row: int) -> str:
+    import excelize
+
+    return excelize.coordinates_to_cell_name(column, row)
+
+
+def _corners(area: str) -> list[tuple[int, int]]:
+    """The column and row of the first cell and of the last."""
+    import excelize
+
+    return [excelize.cell_name_to_coordinates(area.split(":")[end]) for end in (0, -1)]
