@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import tracemalloc
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -163,6 +164,9 @@ def batches(suffixes):
 from newsclf.data.reading import read_batches
 reading = read_batches("-")  # JSON, which is copied for DuckDB
 next(reading)
+unzipping = read_batches("parts.zip")
+next(unzipping)
+os.remove("parts.zip")
 list(batches(list(WRITERS)))
 """
 FULL_DISK = """
@@ -179,6 +183,9 @@ for suffix in WRITERS:
 @pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 def test_a_kill_or_a_full_disk_leaves_nothing(tmp_path):
     options = {"cwd": tmp_path, "env": {"TMPDIR": str(tmp_path)}}
+    with zipfile.ZipFile(tmp_path / "parts.zip", "w") as archive:
+        for name in ("1.csv", "2.csv"):
+            archive.writestr(name, "id,text\n1,goal\n")
     assert python("-c", WRITING + KILLED, input='{"text": "a"}', **options).returncode == -9
     done = python("-c", WRITING + FULL_DISK, **options)
     assert (done.stdout.count("File too large"), done.stderr, list(tmp_path.iterdir())) == (7, "", [])

@@ -26,7 +26,7 @@ class Source:
     name: str  # for messages
     splits: dict[str, Batches]  # any of train, validation and test; each is read only when iterated
     hub_id: str | None = None
-    paths: dict[str, list[Path]] = field(default_factory=dict)  # each split's, if it is plain files or folders
+    paths: dict[str, list[streams.Entry]] = field(default_factory=dict)  # each split's, if it is plain files or folders
 
     @property
     def held_out_split(self) -> str:
@@ -76,24 +76,15 @@ def open_source(source: Any, *, subset: str | None = None, hints: Hints = NO_HIN
 def _open_file(name: str, path: Path, hints: Hints) -> Source:
     """Only a regular file is looked into for splits, since a pipe can be read just once."""
     with files.naming_errors(name):
-        unzipped = streams.unzip_folder(path) if path.is_file() else None
-    if unzipped:
-        root = unzipped.folder
+        root = streams.zipped_folder(path) if path.is_file() else None
+    if root:
         while len(inside := list(root.iterdir())) == 1 and not split_named(inside[0].name):
             root = inside[0]
         splits = folders.find_splits(root)
-        return Source(name, {split: _read_unzipped(unzipped, paths, hints) for split, paths in splits.items()})
+        return Source(name, {split: folders.read_paths(paths, hints) for split, paths in splits.items()})
     if path.is_file() and (parts := files.json_splits(path)):
         return Source(name, {split: parts[key] for split, key in _split_keys(parts).items()})
     return Source(name, {"train": files.read_file(str(path), hints)}, paths={"train": [path]})
-
-
-def _read_unzipped(unzipped: streams.Unzipped, paths: list[Path], hints: Hints) -> Batches:
-    """Each split holds on to `unzipped`, so that its files stay until the last is read."""
-    try:
-        yield from folders.read_paths(paths, hints)
-    except NewsclfError as error:
-        raise NewsclfError(str(error).replace(f"{unzipped.folder.parent}{os.sep}", "")) from None
 
 
 def _could_be_on_hub(name: str) -> bool:

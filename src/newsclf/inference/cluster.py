@@ -37,7 +37,7 @@ def predicted_on_ray(
     opened = open_source(source, hints=hints) if Path(source).expanduser().exists() else None
     if opened is None or not opened.paths:
         raise NewsclfError(f"--ray reads a data file or a folder of them, and '{source}' is neither. Check --input.")
-    files = [str(path.absolute()) for path in folders.parts(opened.paths[opened.held_out_split])]
+    files = [str(Path(str(path)).absolute()) for path in folders.parts(opened.paths[opened.held_out_split])]
     first = next(read_batches(source, hints=hints))
     columns = find_text_columns(first, given=text, remembered=classifier.schema.text_columns)
     if not len(first):

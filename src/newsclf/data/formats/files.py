@@ -29,10 +29,10 @@ PARQUET_BATCH_ROWS = 16_384
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def read_file(source: str, hints: Hints) -> Iterator[pa.RecordBatch]:
+def read_file(source: str | streams.Entry, hints: Hints) -> Iterator[pa.RecordBatch]:
     """Batches of one schema, some perhaps empty."""
     with (
-        naming_errors("Standard input" if source == streams.STANDARD_INPUT else source),
+        naming_errors("Standard input" if source == streams.STANDARD_INPUT else str(source)),
         streams.open_stream(source) as stream,
     ):
         if stream.head.startswith(streams.PARQUET):
@@ -40,7 +40,7 @@ def read_file(source: str, hints: Hints) -> Iterator[pa.RecordBatch]:
         elif stream.head.startswith((streams.ZIP, streams.OLD_EXCEL)):
             yield from excel.read_excel(stream.file, hints)
         else:
-            yield from _read_text(stream, streams.format_suffix(Path(stream.member or source)), hints)
+            yield from _read_text(stream, streams.format_suffix(stream.member or source), hints)
 
 
 def json_splits(path: Path) -> dict[str, Iterator[pa.RecordBatch]]:

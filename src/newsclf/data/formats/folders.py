@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +11,8 @@ from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import as_text, is_blank, string_array, string_batch
 from newsclf.data.formats import streams
-from newsclf.data.formats.files import DATA_SUFFIXES, read_file
+from newsclf.data.formats.files import DATA_SUFFIXES, naming_errors, read_file
+from newsclf.data.formats.streams import Entry
 from newsclf.data.guessing.names import SPLIT_WORDS, label_key, split_named
 from newsclf.data.schema import FILE_KEY, Hints
 from newsclf.errors import NewsclfError
@@ -22,28 +23,28 @@ DOCUMENT_SUFFIX = re.compile(r"(\.(txt|text|md|html?|eml|xml|rst|\d+))?")
 FILE_COLUMN = pa.field("file", pa.string(), metadata={FILE_KEY: ""})
 
 
-def _entries(folder: Path) -> list[Path]:
+def _entries(folder: Entry) -> list[Entry]:
     try:
-        return sorted(path for path in folder.iterdir() if not streams.NOT_DATA.fullmatch(path.name))
+        return sorted((path for path in folder.iterdir() if not streams.NOT_DATA.fullmatch(path.name)), key=str)
     except OSError as error:
         raise NewsclfError(f"The folder {folder} cannot be read: {error.strerror}.") from None
 
 
-def _is_table(path: Path) -> bool:
+def _is_table(path: Entry) -> bool:
     return path.is_file() and streams.format_suffix(path) in DATA_SUFFIXES
 
 
-def _is_document(path: Path) -> bool:
-    return path.is_file() and DOCUMENT_SUFFIX.fullmatch(path.suffix.lower()) is not None
+def _is_document(path: Entry) -> bool:
+    return path.is_file() and DOCUMENT_SUFFIX.fullmatch(PurePath(path.name).suffix.lower()) is not None
 
 
-def find_splits(folder: Path) -> dict[str, list[Path]]:
+def find_splits(folder: Entry) -> dict[str, list[Entry]]:
     """The files or folders of each split. A folder that names no split is all `train`."""
     entries = _entries(folder)
     if len(entries) == 1 and entries[0].is_dir() and not split_named(entries[0].name):  # as unzipping leaves it
         inner = find_splits(entries[0])
         return {"train": [folder]} if inner == {"train": entries} and _only_documents(entries[0]) else inner
-    splits: dict[str, list[Path]] = {}
+    splits: dict[str, list[Entry]] = {}
     for path in entries:
         readable = path.is_dir() or _is_table(path) or streams.format_suffix(path) in LINES_SUFFIXES
         if readable and (split := split_named(path.name)):
@@ -52,26 +53,28 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
     others = [path for path in entries if path not in named and (path.is_dir() or _is_table(path))]
     # "training" may be one class among many, and "driving test.txt" one document.
     mostly_splits = len(named) >= len(others) and len(named) * 4 >= len(entries)
-    if not splits or not ({"train", "test"} <= splits.keys() or (mostly_splits and not any(map(Path.is_dir, others)))):
+    if not splits or not (
+        {"train", "test"} <= splits.keys() or (mostly_splits and not any(each.is_dir() for each in others))
+    ):
         return {"train": [folder]}
     if others:
         note(f"Not reading {listing(path.name for path in others)} in {folder}: named after no split.")
     return splits
 
 
-def _only_documents(folder: Path) -> bool:
+def _only_documents(folder: Entry) -> bool:
     return all(map(_is_document, _entries(folder)))
 
 
-def parts(paths: Sequence[Path]) -> Iterator[Path]:
+def parts(paths: Sequence[Entry]) -> Iterator[Entry]:
     """What `read_paths` reads, in order, as pieces that can be read apart."""
     for path in paths:
         entries = _entries(path) if path.is_dir() else []
-        tables = [] if any(map(Path.is_dir, entries)) else list(filter(_is_table, entries))
+        tables = [] if any(each.is_dir() for each in entries) else list(filter(_is_table, entries))
         yield from tables or [path]
 
 
-def read_paths(paths: Sequence[Path], hints: Hints, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:
+def read_paths(paths: Sequence[Entry], hints: Hints, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:
     """Files and folders as one table, with the `schema` given or else that of the first."""
     if len(paths) > 1:
         note(f"Reading {listing((path.name for path in paths), 4)} as one table.")
@@ -81,28 +84,29 @@ def read_paths(paths: Sequence[Path], hints: Hints, schema: pa.Schema | None = N
         else any(FILE_KEY in (field.metadata or {}) for field in schema)
     )
     for path in paths:
-        for batch in _read_folder(path, hints) if path.is_dir() else read_file(str(path), hints):
+        for batch in _read_folder(path, hints) if path.is_dir() else read_file(path, hints):
             batch = _with_file_name(batch, path) if by_name else batch
             schema = batch.schema if schema is None else schema
             yield batch if batch.schema == schema else _conform(batch, schema, path)
 
 
-def _class_named(path: Path) -> str:
+def _class_named(file: Entry) -> str:
     """`pos` for `pos.txt`, `train_pos.csv.gz` and `reviews.pos`."""
+    path = PurePath(file.name)
     path = path.with_suffix("") if path.suffix.lower() in streams.PACKED_SUFFIXES else path
     name = path.stem if path.suffix.lower() in (*DATA_SUFFIXES, *LINES_SUFFIXES) else path.suffix[1:]
     words = "|".join(SPLIT_WORDS)
     return re.sub(rf"^({words})[ ._-]+|[ ._-]+({words})$", "", name, flags=re.IGNORECASE)
 
 
-def _named_as_classes(paths: Sequence[Path], hints: Hints) -> bool:
+def _named_as_classes(paths: Sequence[Entry], hints: Hints) -> bool:
     """Whether files' names differ in more than a number, as those of the parts of one table do not."""
     names = {re.sub(r"[0-9a-f]{8,}|\d+", "", _class_named(path)) for path in paths}
     asked = FILE_COLUMN.name in hints.columns and len(paths) > 1
-    return (asked or len(names) > 1) and all(map(Path.is_file, paths))
+    return (asked or len(names) > 1) and all(each.is_file() for each in paths)
 
 
-def _with_file_name(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
+def _with_file_name(batch: pa.RecordBatch, path: Entry) -> pa.RecordBatch:
     if batch.num_columns == 1 and not _is_table(path):  # blank lines only set the texts apart
         batch = batch.filter(pc.invert(is_blank(as_text(batch.column(0)))))
     if FILE_COLUMN.name in batch.schema.names:
@@ -110,7 +114,7 @@ def _with_file_name(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
     return batch.append_column(FILE_COLUMN, string_array([_class_named(path)] * len(batch)))
 
 
-def _are_class_files(paths: Sequence[Path], hints: Hints) -> bool:
+def _are_class_files(paths: Sequence[Entry], hints: Hints) -> bool:
     """Text files are a document each, unless they are named after a model's classes, or labels are wanted."""
     if hints.classes:
         classes = set(map(label_key, hints.classes))
@@ -118,7 +122,7 @@ def _are_class_files(paths: Sequence[Path], hints: Hints) -> bool:
     return hints.labelled and _named_as_classes(paths, hints)
 
 
-def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordBatch:
+def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Entry) -> pa.RecordBatch:
     try:
         if set(batch.schema.names) == set(schema.names):
             return batch.select(schema.names).cast(schema)
@@ -130,9 +134,9 @@ def _conform(batch: pa.RecordBatch, schema: pa.Schema, path: Path) -> pa.RecordB
     )
 
 
-def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
+def _read_folder(folder: Entry, hints: Hints) -> Iterator[pa.RecordBatch]:
     entries = _entries(folder)
-    classes = {path: sorted(_files_under(path)) for path in entries if path.is_dir()}
+    classes = {path: list(_files_under(path)) for path in entries if path.is_dir()}
     documents = [(file, path.name) for path, inside in classes.items() for file in inside if _is_document(file)]
     tables = list(filter(_is_table, entries))
     if len(documents) > len(tables) and (not tables or len(classes) > 1):
@@ -141,7 +145,7 @@ def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
         return _read_documents(folder, documents)
     if tables:
         return read_paths(tables, hints)
-    if _are_class_files(files := list(filter(Path.is_file, entries)), hints):
+    if _are_class_files(files := [path for path in entries if path.is_file()], hints):
         return read_paths(files, hints)
     if documents := [(path, "") for path in entries if _is_document(path)]:
         return (batch.drop_columns("label") for batch in _read_documents(folder, documents))
@@ -150,20 +154,21 @@ def _read_folder(folder: Path, hints: Hints) -> Iterator[pa.RecordBatch]:
     )
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Entry) -> Iterator[Entry]:
     for path in _entries(folder):
         if path.is_file():
             yield path
-        elif path.is_dir() and not path.is_symlink():
+        elif path.is_dir() and not (isinstance(path, Path) and path.is_symlink()):
             yield from _files_under(path)
 
 
-def _read_documents(folder: Path, documents: list[tuple[Path, str]]) -> Iterator[pa.RecordBatch]:
+def _read_documents(folder: Entry, documents: list[tuple[Entry, str]]) -> Iterator[pa.RecordBatch]:
     columns: dict[str, list[str]] = {"file": [], "text": [], "label": []}
     size = 0
     for path, label in documents:
         text = _read_document(path)
-        for column, cell in zip(columns.values(), (path.relative_to(folder).as_posix(), text, label), strict=True):
+        name = PurePath(str(path)).relative_to(str(folder)).as_posix()
+        for column, cell in zip(columns.values(), (name, text, label), strict=True):
             column.append(cell)
         size += len(text)
         if size > streams.BLOCK_BYTES:
@@ -172,12 +177,9 @@ def _read_documents(folder: Path, documents: list[tuple[Path, str]]) -> Iterator
     yield string_batch(columns)
 
 
-def _read_document(path: Path) -> str:
-    try:
-        limits.check_row(path.stat().st_size, "It")
-        content = path.read_bytes()
+def _read_document(path: Entry) -> str:
+    with naming_errors(str(path)), path.open("rb") as file:
+        limits.check_row(file.seek(0, 2), "It")
+        file.seek(0)
+        content = file.read()
         return content.decode(streams.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise NewsclfError(f"{path} ends inside a character. Save it again as UTF-8.") from None
-    except (NewsclfError, OSError) as error:
-        raise NewsclfError(f"{path}: {error}") from None

@@ -5,14 +5,12 @@ import codecs
 import gzip
 import lzma
 import re
-import shutil
 import sys
 import tempfile
-import weakref
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -51,20 +49,23 @@ class Stream:
             yield chunk
 
 
-def format_suffix(path: PurePath) -> str:
+def format_suffix(file: "str | PurePath | Member") -> str:
     """`.csv` for `news.CSV` and for `news.csv.gz`."""
+    path = PurePath(str(file))
     suffix = path.suffix.lower()
     return format_suffix(path.with_suffix("")) if suffix in PACKED_SUFFIXES else suffix
 
 
 @contextmanager
-def open_stream(source: str) -> Iterator[Stream]:
+def open_stream(source: "str | Entry") -> Iterator[Stream]:
     """Text may come straight from a pipe or an unpacker. Parquet and Excel always come in a file that can seek."""
     with ExitStack() as stack:
-        file: Any = sys.stdin.buffer if source == STANDARD_INPUT else stack.enter_context(Path(source).open("rb"))
+        path = Path(source) if isinstance(source, str) else source
+        file: Any = sys.stdin.buffer if source == STANDARD_INPUT else stack.enter_context(path.open("rb"))
         file = file if hasattr(file, "peek") else BufferedReader(file)
         stream = Stream(file, file.peek(8))
-        if stream.head.startswith((*UNPACKERS, ZIP, OLD_EXCEL, PARQUET)) and not file.seekable():
+        can_seek = file.seekable() and not isinstance(source, Member)  # a member seeks by unpacking itself again
+        if stream.head.startswith((*UNPACKERS, ZIP, OLD_EXCEL, PARQUET)) and not can_seek:
             stream = _spool(stream, stack)
         stream = _unpack(stream, stack)
         if stream.packed_size is not None and stream.head.startswith((ZIP, OLD_EXCEL, PARQUET)):
@@ -111,23 +112,51 @@ def _members(archive: zipfile.ZipFile, size: int) -> list[str] | None:
     return [name for name in names if not any(map(NOT_DATA.fullmatch, PurePath(name).parts))]
 
 
-class Unzipped:
-    """A zip file's members in a temporary folder, which is deleted with this object."""
+@dataclass(eq=False)
+class Member:
+    """A file or folder in a zip file, read in place. `zipfile.Path` would scan every name to list each folder."""
 
-    def __init__(self, archive: zipfile.ZipFile, names: list[str], called: str) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="newsclf-"), called)
-        weakref.finalize(self, shutil.rmtree, self.folder.parent, ignore_errors=True)
-        archive.extractall(self.folder, names)
+    archive: zipfile.ZipFile
+    path: PurePath  # the zip file's name, then the member's
+    stored_as: str | None = None  # None for a folder
+    children: dict[str, "Member"] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    def is_dir(self) -> bool:
+        return self.stored_as is None
+
+    def is_file(self) -> bool:
+        return not self.is_dir()
+
+    def iterdir(self) -> Iterator["Member"]:
+        return iter(self.children.values())
+
+    def open(self, mode: str) -> IO[bytes]:
+        return self.archive.open(str(self.stored_as))
 
 
-def unzip_folder(path: Path) -> Unzipped | None:
-    """A zip file of several data files, unpacked. Any other file is left to `open_stream`."""
+Entry = Path | Member
+
+
+def zipped_folder(path: Path) -> Member | None:
+    """A zip file of several data files. Any other file is left to `open_stream`."""
     with path.open("rb") as file:
         if file.read(len(ZIP)) != ZIP:
             return None
-        with zipfile.ZipFile(file) as archive:
-            names = _members(archive, path.stat().st_size) or []
-            return Unzipped(archive, names, path.name) if len(names) > 1 else None
+    root = Member(zipfile.ZipFile(path), PurePath(path.name))
+    names = _members(root.archive, path.stat().st_size) or []
+    for name in names:
+        member = root
+        for part in filter(None, name.split("/")):
+            member = member.children.setdefault(part, Member(root.archive, member.path / part))
+        member.stored_as = name
+    return root if len(names) > 1 else None
 
 
 def _probe(file: IO[bytes], unpacker: Any) -> None:
