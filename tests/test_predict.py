@@ -138,12 +138,23 @@ def test_earlier_predictions_are_replaced_only_if_nothing_is_lost(model, inbox, 
         assert output.read_bytes() == before and sorted(tmp_path.iterdir()) == [inbox, output]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_job_rewrites_its_own_output_until_rows_would_go(model, inbox, tmp_path, suffix):
+    output = tmp_path / f"out.{suffix}"
+    newsclf.predict(model, input=inbox, output=output)
+    newsclf.predict(model, input=inbox, output=output, threshold=1)
+    assert set(next(newsclf.data.reading.read_batches(output))["predicted_label"].to_pylist()) == {""}
+    inbox.write_text("id,text\n1,another day's story\n")
+    with pytest.raises(newsclf.NewsclfError, match="row 1"):
+        newsclf.predict(model, input=inbox, output=output)
+
+
 def test_a_sheet_added_to_earlier_predictions_is_not_lost(model, tmp_path):
     newsclf.predict(model, TEXTS, output=tmp_path / "out.xlsx")
     book = openpyxl.load_workbook(tmp_path / "out.xlsx")
     book.create_sheet("Sums")["A1"] = 3
     book.save(tmp_path / "out.xlsx")
-    with pytest.raises(newsclf.NewsclfError, match="saved in the workbook"):
+    with pytest.raises(newsclf.NewsclfError, match="its sheets"):
         newsclf.predict(model, TEXTS, output=tmp_path / "out.xlsx")
 
 

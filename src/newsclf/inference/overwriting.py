@@ -1,9 +1,9 @@
 """Without --overwrite, predictions replace a file only if nothing in it is lost."""
 
-import filecmp
+import os
 import re
-import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -19,9 +19,21 @@ from newsclf.messages import listing
 
 # Nobody corrects these by hand, and they can be computed again.
 DISPOSABLE = re.compile(r"predicted_score(_\d+)?|predicted_label_\d+|novelty")
+TICK_NS, MARKS = 100, 100_000  # the finest time that Windows keeps, and how many of those make a hundredth of a second
 
 
-def guard(output: Path, original: Path | None, first: pa.RecordBatch) -> Callable[[Path], None] | None:
+def mark(output: Path) -> None:
+    """Set the digits of the file's time below a hundredth of a second. Any program that saves it sets others."""
+    with suppress(OSError):  # without the mark, the file only counts as edited
+        status = output.stat()
+        os.utime(output, ns=(status.st_atime_ns, _marked_time(status)))
+
+
+def _marked_time(status: os.stat_result) -> int:
+    return status.st_mtime_ns - status.st_mtime_ns % (MARKS * TICK_NS) + (1 + status.st_size % (MARKS - 1)) * TICK_NS
+
+
+def guard(output: Path, first: pa.RecordBatch, *, is_input: bool) -> Callable[[Path], None] | None:
     """Refuse now if the `first` batch of the result shows a loss. Otherwise give any check left for the whole draft."""
 
     def refusal(loss: str) -> NewsclfError:
@@ -29,16 +41,14 @@ def guard(output: Path, original: Path | None, first: pa.RecordBatch) -> Callabl
             f"{output} exists, and replacing it would lose {loss}. Choose another --output, or pass --overwrite."
         )
 
-    is_input = original is not None and output.samefile(original)
-    is_workbook = xlsx.suffix_of(output) == output.suffix.lower()
     try:
         with silenced():
             schema = first.schema if is_input else next(read_batches(output, hints=Hints(first.schema.names))).schema
     except NewsclfError:
         raise refusal("what it holds") from None
-    around = None if is_workbook else (schema.metadata or {}).get(PARTIAL_KEY)
+    around = (schema.metadata or {}).get(PARTIAL_KEY)
     if is_input:
-        if around:
+        if around and xlsx.suffix_of(output) != output.suffix.lower():  # an .xlsx workbook comes back whole
             raise refusal(f"its {around.decode()}")
         return None
     if "predicted_label" not in schema.names:
@@ -48,17 +58,15 @@ def guard(output: Path, original: Path | None, first: pa.RecordBatch) -> Callabl
         raise refusal(f"its column {listing(lost)}")
 
     def check(draft: Path) -> None:
-        if filecmp.cmp(output, draft, shallow=False):
-            return
-        if around:
-            raise refusal(f"its {around.decode()}")
-        if is_workbook and _other_parts(output) != _other_parts(draft):
-            raise refusal("what has been saved in the workbook since")
+        edited = (status := output.stat()).st_mtime_ns != _marked_time(status)
+        compared = [name for name in kept if edited or name != "predicted_label"]  # a person may have corrected it
         with silenced():
-            rows = zip(_rows(output, kept), chain(_rows(draft, kept), repeat(("",) * len(kept))), strict=False)
-            changed = next((number for number, (old, new) in enumerate(rows, 1) if _differs(old, new)), None)
-        if changed:  # a person may have corrected a label
-            raise refusal(f"the cells of row {changed:,}, which differ from the new ones")
+            new_rows = chain(_rows(draft, compared), repeat(("",) * len(compared)))
+            for number, (old, new) in enumerate(zip(_rows(output, compared), new_rows, strict=False), 1):
+                if _differs(old, new):
+                    raise refusal(f"the cells of row {number:,}, which differ from the new ones")
+        if edited and around:
+            raise refusal(f"its {around.decode()}, which may have been edited")
 
     return check
 
@@ -70,9 +78,3 @@ def _differs(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
 def _rows(path: Path, names: list[str]) -> Iterator[tuple[str, ...]]:
     for batch in read_batches(path, hints=Hints(names)):
         yield from zip(*(as_text(batch.column(name)).to_pylist() for name in names), strict=True)
-
-
-def _other_parts(workbook: Path) -> dict[str, int]:
-    """The checksums of all but the sheets' cells. A program that saves a workbook changes at least its date."""
-    with zipfile.ZipFile(workbook) as archive:
-        return {part.filename: part.CRC for part in archive.infolist() if "worksheets/sheet" not in part.filename}

@@ -83,8 +83,10 @@ def write_predictions(
     choose_writer(output)
     is_path = isinstance(source, str | os.PathLike) and os.path.isfile(os.path.expanduser(source))  # noqa: PTH111, PTH113
     original = Path(source).expanduser() if is_path else None
-    check = None
+    check, is_input = None, original is not None and output.is_file() and output.samefile(original)
     if not overwrite and output.is_file() and output.stat().st_size:
         first = next(batches)
-        check, batches = overwriting.guard(output, original, first), chain([first], batches)
+        check, batches = overwriting.guard(output, first, is_input=is_input), chain([first], batches)
     write_batches(output, batches, original=original, hints=hints, check=check)
+    if not is_input:  # which stays the user's own file
+        overwriting.mark(output)
