@@ -44,11 +44,18 @@ def read_labelled(spec: DataSpec, data: Any = None) -> tuple[LabelledRows, dict[
 
 
 def load_labelled(
-    source: Any, schema: Schema, *, text: Sequence[str] | None = None, label: str | Sequence[str] | None = None
+    source: Any,
+    schema: Schema,
+    *,
+    text: Sequence[str] | None = None,
+    label: str | Sequence[str] | None = None,
+    header: bool | None = None,
+    pattern: str | None = None,
 ) -> Split:
     """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
-    opened = open_source(source, hints=replace(schema, label_column=as_names(label) or schema.label_column).hints(text))
+    told = replace(schema, label_column=as_names(label) or schema.label_column, pattern=pattern or schema.pattern)
+    opened = open_source(source, hints=told.hints(text, header=header))
     rows = _read_like(opened.held_out(), opened.name, schema, text, label)
     checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
     return rows.numbered(schema.labels, schema.multi_label)
@@ -73,7 +80,7 @@ def _read_held_out(source: Source, spec: DataSpec, schema: Schema) -> dict[str, 
     given: dict[str, LabelledRows] = {}
     for split in ("validation", "test"):
         if split == "test" and spec.test:
-            test = open_source(spec.test, hints=schema.hints())
+            test = open_source(spec.test, hints=schema.hints(header=spec.header))
             given[split] = _read_like(test.held_out(), test.name, schema, None, None)
         elif split in source.splits:
             try:

@@ -43,5 +43,10 @@ class Schema:
         return Hints(columns, header, self.pattern, [*self.labels, *self.aliases])
 
 
+def how_to_set(key: str, flag: str) -> str:
+    """For a reader's message, since a reader does not know which command it serves."""
+    return f"{key} to train, compare or tune, or {flag} to other commands"
+
+
 def as_names(columns: str | Sequence[str] | None) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns or ())

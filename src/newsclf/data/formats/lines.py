@@ -64,7 +64,7 @@ def read_pattern(blocks: Iterable[bytes], pattern: str) -> Iterator[pa.RecordBat
         if len(unfit := pc.indices_nonzero(pc.and_not(fields.is_null(), is_blank(lines)))):
             line = unfit[0].as_py()
             raise NewsclfError(
-                f"Line {done + line + 1:,} does not fit data.pattern={pattern!r}: {lines[line].as_py()[:80]!r}. "
+                f"Line {done + line + 1:,} does not fit the pattern {pattern!r}: {lines[line].as_py()[:80]!r}. "
                 "Correct the line or the pattern."
             )
         done += len(lines)

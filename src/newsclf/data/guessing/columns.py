@@ -21,7 +21,7 @@ from newsclf.data.guessing.names import (
     last_word,
     name_key,
 )
-from newsclf.data.schema import ANSWERS_KEY, FILE_KEY, as_names
+from newsclf.data.schema import ANSWERS_KEY, FILE_KEY, as_names, how_to_set
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
@@ -225,7 +225,10 @@ def _label_candidates(batch: pa.RecordBatch, names: list[str], *, has_text: bool
         return candidates
     fix = "Add one, or name it with --label (data.label in a recipe)."
     if batch.num_columns == 1:
-        fix = "If each line holds its label, say where: data.pattern='label text' or data.pattern=text@label."
+        fix = (
+            "If each line holds its label, say where, as in text@label or 'label text': "
+            f"give {how_to_set('data.pattern=text@label', '--pattern text@label')}."
+        )
     raise NewsclfError(f"Found no label column among {listing(batch.schema.names, 30)}. {fix}")
 
 

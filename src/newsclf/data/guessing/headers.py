@@ -12,7 +12,7 @@ from newsclf.console import note
 from newsclf.data import limits
 from newsclf.data.cells import string_batch
 from newsclf.data.guessing.names import TEXT_NAMES, count_known, label_key, last_word, name_key, positional_name
-from newsclf.data.schema import PARTIAL_KEY, Hints
+from newsclf.data.schema import PARTIAL_KEY, Hints, how_to_set
 from newsclf.messages import counted, listing
 
 Row = list[str]
@@ -41,7 +41,7 @@ NAME_ENDINGS = (
 class Layout:
     header: Row | None
     start: int  # the index of the first row of data
-    guessed: bool = False  # the header has no usual column name
+    guessed: bool = False  # neither a usual column name nor the user says whether there is a header
 
     def names(self, width: int) -> list[str]:
         limits.check_columns(width)
@@ -61,10 +61,12 @@ class Layout:
     def announce(self) -> None:
         if self.title_rows:
             note(f"Skipped {counted(self.title_rows, 'row')} above the table.")
-        if self.guessed:
-            note(f"Taking {listing(self.header or (), 4)} as the header (see data.header).")
-        if self.header is None:
-            note("Found no header row, so the columns are called column_1, column_2 and so on (see data.header).")
+        if self.guessed and self.header:
+            fix = how_to_set("data.header=false", "--no-header")
+            note(f"Taking {listing(self.header, 4)} as the header. If it is data, give {fix}.")
+        elif self.guessed:
+            fix = how_to_set("data.header=true", "--header")
+            note(f"Found no header row, so the columns are column_1, column_2 and so on. If there is one, give {fix}.")
 
     def is_data(self, row: Row) -> bool:
         """Neither an empty row nor the header again. In a single column, an empty cell is an empty text."""
@@ -98,7 +100,8 @@ def find_layout(rows: Sequence[Row], hints: Hints) -> Layout:
     if hints.header:
         return Layout(rows[first_wide], first_wide + 1)
     # With no header to stand above, a row as wide as the others is data with empty cells rather than a title.
-    return Layout(None, next(index for index, row in enumerate(rows) if len(row) >= len(rows[first_wide])))
+    start = next(index for index, row in enumerate(rows) if len(row) >= len(rows[first_wide]))
+    return Layout(None, start, guessed=hints.header is None)
 
 
 def named_header(rows: Sequence[Row], hints: Hints) -> int | None:
