@@ -214,3 +214,11 @@ def test_a_formula_without_a_result_is_not_written_over(model, tmp_path):
     book.save(path := tmp_path / "book.xlsx")
     newsclf.predict(model, input=path, output=path)
     assert list(openpyxl.load_workbook(path).active.values)[1][:3] == (TEXTS[0], "=LEN(A2)", "Business")
+
+
+def test_a_zip_of_several_workbooks_gives_one_new_sheet(model, book, tmp_path):
+    with zipfile.ZipFile(tmp_path / "books.zip", "w") as archive:
+        for name in ("1.xlsx", "2.xlsx"):
+            archive.write(book, name)
+    newsclf.predict(model, input=tmp_path / "books.zip", output=tmp_path / "out.xlsx")
+    assert [row["ref"] for row in rows(tmp_path / "out.xlsx")].count("000041") == 2

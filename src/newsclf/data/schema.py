@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 # Keys that the readers put in the metadata of their batches' Arrow schema.
 SEPARATOR_KEY = b"newsclf.separator"  # of a CSV file with several columns
 PARTIAL_KEY = b"newsclf.partial"  # there if the file holds more than this table; its value says what
+PLACES_KEY = b"newsclf.places"  # where in a workbook the rows are: an `xlsx.Place` for each sheet, as JSON
 # Keys in the metadata of one column.
 ANSWERS_KEY = b"newsclf.answers"  # lists of labels from a tool that writes a list even for a single label
 FILE_KEY = b"newsclf.file"  # the name of the row's file, in a folder that may have a file for each class

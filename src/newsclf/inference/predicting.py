@@ -118,5 +118,5 @@ def predict(  # type: ignore[misc]
                 report(predictions)
                 advance(len(predictions))
 
-    write_predictions(summary.output, rows(), input, hints, overwrite=overwrite)
+    write_predictions(summary.output, rows(), input, overwrite=overwrite)
     return summary

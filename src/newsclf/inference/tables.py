@@ -76,10 +76,8 @@ def _unused(name: str, taken: set[str]) -> str:
     return _unused(f"previous_{name}", taken) if name in taken else name
 
 
-def write_predictions(
-    output: Path, batches: Iterator[pa.RecordBatch], source: Any, hints: Hints, *, overwrite: bool
-) -> None:
-    """`source` and `hints` are what the batches were read with."""
+def write_predictions(output: Path, batches: Iterator[pa.RecordBatch], source: Any, *, overwrite: bool) -> None:
+    """`source` is what the batches were read from."""
     choose_writer(output)
     is_path = isinstance(source, str | os.PathLike) and os.path.isfile(os.path.expanduser(source))  # noqa: PTH111, PTH113
     original = Path(source).expanduser() if is_path else None
@@ -87,6 +85,6 @@ def write_predictions(
     if not overwrite and output.is_file() and output.stat().st_size:
         first = next(batches)
         check, batches = overwriting.guard(output, first, is_input=is_input), chain([first], batches)
-    write_batches(output, batches, original=original, hints=hints, check=check)
+    write_batches(output, batches, original=original, check=check)
     if not is_input:  # which stays the user's own file
         overwriting.mark(output)

@@ -1,6 +1,7 @@
 """Reading Excel and OpenDocument workbooks: the sheets that share a text column, as one table."""
 
 import datetime
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from newsclf.data.cells import string_batch
 from newsclf.data.formats import xlsx
 from newsclf.data.guessing import headers
 from newsclf.data.guessing.columns import match_column
-from newsclf.data.schema import PARTIAL_KEY, Hints
+from newsclf.data.schema import PARTIAL_KEY, PLACES_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
@@ -29,15 +30,15 @@ def read_excel(file: IO[bytes], hints: Hints) -> Iterator[pa.RecordBatch]:
         chosen = listing(table.sheet.name for table in tables)
         rest = f", not {listing(others)}" if others else ""
         note(f"Reading the sheet{'s' * (len(tables) > 1)} {chosen}{rest}.")
-    names, metadata = all_names(tables), {PARTIAL_KEY: "sheets, formats and formulas"}
-    for table in tables:
+    names, rows = all_names(tables), [dict(table.rows()) for table in tables]
+    places = json.dumps([vars(table.place(list(own))) for table, own in zip(tables, rows, strict=True)])
+    metadata = {PARTIAL_KEY: "sheets, formats and formulas", PLACES_KEY: places}
+    for table, own in zip(tables, rows, strict=True):
         table.layout.announce()
-        rows, places = (row for _, row in table.rows()), {name: place for place, name in enumerate(table.names)}
+        rest, at = iter(own.values()), {name: index for index, name in enumerate(table.names)}
         yield headers.to_batch([], names).replace_schema_metadata(metadata)
-        while some := list(islice(rows, BATCH_ROWS)):
-            cells = {
-                name: [row[places[name]] for row in some] if name in places else [""] * len(some) for name in names
-            }
+        while some := list(islice(rest, BATCH_ROWS)):
+            cells = {name: [row[at[name]] for row in some] if name in at else [""] * len(some) for name in names}
             yield string_batch(cells).replace_schema_metadata(metadata)
 
 
@@ -57,6 +58,11 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, headers.Row]]:
         return (each for each in islice(self._all_rows(), self.first_row, None) if self.layout.is_data(each[1]))
+
+    def place(self, rows: list[int]) -> xlsx.Place:
+        top = self.first_row if self.header_row is None else self.header_row
+        columns = {name: column for column, name in enumerate(self.names, self.sheet.start[1] + 1)}
+        return xlsx.Place(self.sheet.name, top + 1, self.header_row is not None, columns, [row + 1 for row in rows])
 
     def distinct(self, name: str) -> set[str]:
         """The different cells among the first rows of a column."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from newsclf import downloads
 from newsclf.console import dataset_bars
+from newsclf.data.schema import how_to_set
 from newsclf.errors import NewsclfError
 
 
@@ -39,7 +40,8 @@ def load_from_hub(repo: str, subset: str | None) -> Any:
         raise downloads.HubUnavailable(f"The download of '{repo}' failed ({error}). Try again.") from None
     except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
         reason = " ".join(str(error).split("Example of usage")[0].split())
-        fix = " If it has subsets, choose one with data.subset=NAME." if isinstance(error, ValueError) else ""
+        how = how_to_set("data.subset=NAME", "the downloaded files of one")
+        fix = f" If it has subsets, give {how}." if isinstance(error, ValueError) else ""
         raise NewsclfError(f"The dataset '{repo}' cannot be loaded: {reason}{fix}") from None
 
 

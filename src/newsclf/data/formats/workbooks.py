@@ -1,6 +1,7 @@
 """Writing workbooks: a new one, or the one that was read, with columns added to its tables."""
 
 import datetime
+import json
 import math
 from collections.abc import Iterable, Iterator
 from io import BytesIO
@@ -12,10 +13,10 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data.cells import as_text, is_number
 from newsclf.data.formats import excel, xlsx
-from newsclf.data.schema import Hints
+from newsclf.data.schema import PLACES_KEY
 from newsclf.errors import NewsclfError
 
-EXACT_DIGITS = 15
+EXACT_DIGITS, CELL_CHARACTERS = 15, 32_767
 TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -34,29 +35,18 @@ def write_new(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBat
     file.write(content.getbuffer())
 
 
-def write_extended(
-    file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, original: IO[bytes], hints: Hints
-) -> None:
+def write_extended(file: IO[bytes], schema: pa.Schema, batches: Iterable[pa.RecordBatch], original: IO[bytes]) -> None:
     """`batches` are the rows that `read_excel` gave for `original`, with columns added and perhaps some renamed."""
-    tables, _ = excel.find_tables(original, hints)
-    names = excel.all_names(tables)
+    places = [xlsx.Place(**place) for place in json.loads(schema.metadata[PLACES_KEY])]
+    names = list(dict.fromkeys(name for place in places for name in place.columns))
     renamed = {old: new for old, new in zip(names, schema.names, strict=False) if old != new}
-    values, additions = _rows(batches, len(names)), []
-    for table in tables:
-        places = enumerate(table.names, table.sheet.start[1] + 1)
-        addition = xlsx.Addition(
-            table.sheet.name,
-            top=1 + (table.first_row if table.header_row is None else table.header_row),
-            has_header=table.header_row is not None,
-            names=schema.names[len(names) :],
-            renamed={column: renamed[name] for column, name in places if name in renamed},
-            rows={row + 1: cells for (row, _), cells in zip(table.rows(), values, strict=False)},
+    added = xlsx.Columns(schema.names[len(names) :], list(_rows(batches, len(names))), renamed)
+    if any(isinstance(cell, str) and len(cell) > CELL_CHARACTERS for row in added.rows for cell in row):
+        raise NewsclfError(
+            f"A cell would have more than Excel's {CELL_CHARACTERS:,} characters. Write .csv or .parquet."
         )
-        additions.append(addition)
-    if next(values, None) is not None:  # asking also lets the source of the batches finish
-        raise NewsclfError("The workbook changed while it was read. Try again.")
     suffix = xlsx.suffix_of(original)
-    file.write(xlsx.call(xlsx.with_columns, original if suffix else _converted(original), suffix or ".xlsx", additions))
+    file.write(xlsx.call(xlsx.with_columns, original if suffix else _converted(original), suffix, places, added))
 
 
 def _rows(batches: Iterable[pa.RecordBatch], first_column: int = 0) -> Iterator[tuple[Any, ...]]:
@@ -82,7 +72,7 @@ def _write_row(sheet: Any, row: int, cells: Iterable[Any], formats: dict[type, A
         if write(row, column, cell, formats.get(type(cell))):
             raise NewsclfError(
                 f"Row {row:,}, column {column + 1:,} ({len(str(cell)):,} characters) does not fit. A worksheet holds "
-                "1,048,576 rows, 16,384 columns and 32,767 characters in a cell. Write .csv or .parquet."
+                f"1,048,576 rows, 16,384 columns and {CELL_CHARACTERS:,} characters in a cell. Write .csv or .parquet."
             )
 
 

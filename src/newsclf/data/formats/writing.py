@@ -20,7 +20,7 @@ import pyarrow.csv
 from newsclf.console import note
 from newsclf.data.cells import as_text, is_number, string_array, string_batch
 from newsclf.data.formats import streams, workbooks, xlsx
-from newsclf.data.schema import NO_HINTS, SEPARATOR_KEY, Hints
+from newsclf.data.schema import PLACES_KEY, SEPARATOR_KEY
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted
 from newsclf.outputs import writing_file
@@ -51,12 +51,11 @@ def write_batches(
     batches: Iterable[pa.RecordBatch],
     *,
     original: Path | None = None,
-    hints: Hints = NO_HINTS,
     check: Callable[[Path], None] | None = None,
 ) -> None:
     """A bad path is refused before the first batch is asked for. An earlier file is replaced only on success.
 
-    `original` is the file that the batches were read from, with `hints`, before columns were added to them. A workbook
+    `original` is the file that the batches were read from before columns were added to them. A workbook
     then comes back whole, and a CSV file with its separator. `check` may refuse the finished draft.
     """
     path = Path(path)
@@ -67,8 +66,8 @@ def write_batches(
         first = next(rest, string_batch({"text": []}))
         if _format(path) == ".csv":
             writer = partial(_write_delimited, separator=_separator(first.schema, original), mark=not packed)
-        elif writer is workbooks.write_new and (workbook := _workbook(original, _format(path))):
-            writer = partial(workbooks.write_extended, original=workbook, hints=hints)
+        elif writer is workbooks.write_new and (workbook := _workbook(original, first.schema, _format(path))):
+            writer = partial(workbooks.write_extended, original=workbook)
         file: Any = gzip.GzipFile("", "wb", compresslevel=1, fileobj=draft, mtime=0) if packed else nullcontext(draft)
         with file as opened:
             writer(opened, first.schema, chain([first], rest))
@@ -81,12 +80,12 @@ def _separator(schema: pa.Schema, original: Path | None) -> str:
     return separator if is_csv or separator != "\t" else ","
 
 
-def _workbook(original: Path | None, suffix: str) -> IO[bytes] | None:
+def _workbook(original: Path | None, schema: pa.Schema, suffix: str) -> IO[bytes] | None:
     """The content of `original`, if it is a workbook."""
     workbook = None
-    if original is not None:
+    if original is not None and PLACES_KEY in (schema.metadata or {}) and not streams.zipped_folder(original):
         with streams.open_stream(str(original)) as stream:
-            workbook = BytesIO(stream.file.read()) if stream.head.startswith((streams.ZIP, streams.OLD_EXCEL)) else None
+            workbook = BytesIO(stream.file.read())
     expected = (workbook and xlsx.suffix_of(workbook)) or ".xlsx"
     if suffix != expected:  # Excel would not open it
         raise NewsclfError(f"The input has {'no ' * (expected == '.xlsx')}macros. End the output's name in {expected}.")

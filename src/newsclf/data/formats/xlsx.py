@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -22,19 +22,28 @@ from newsclf.outputs.paths import OPEN_FILES, scratch_file
 
 T = TypeVar("T")
 MAIN_PARTS = {b"spreadsheetml.sheet.main+xml": ".xlsx", b"sheet.macroEnabled.main+xml": ".xlsm"}
+COLUMN_WIDTH = 18
 NOT_NUMBER_FORMATS = {0, *range(14, 23), 45, 46, 47, 49}  # General, dates, times and text (ECMA-376, part 1, 18.8.30)
 
 
 @dataclass
-class Addition:
-    """New columns for the table on one sheet. Rows and columns count from 1."""
+class Place:
+    """Where a table is. Rows and columns count from 1."""
 
     sheet: str
-    top: int  # the table's first row, which is its header if it has one
+    top: int  # its first row
     has_header: bool
+    columns: dict[str, int]
+    rows: list[int]  # those of data
+
+
+@dataclass
+class Columns:
+    """What to add to the tables of a workbook."""
+
     names: list[str]
-    renamed: dict[int, str]  # new headers for columns that are there already
-    rows: dict[int, tuple[Any, ...]]
+    rows: list[tuple[Any, ...]]  # for one table after another
+    renamed: dict[str, str]  # new names for columns that are there already
 
 
 def suffix_of(file: IO[bytes] | Path) -> str | None:
@@ -82,73 +91,76 @@ def shown_cells(book: Any, sheets: list[str]) -> dict[str, list[list[str]]]:
     return {}
 
 
-def with_columns(book: Any, suffix: str, additions: list[Addition]) -> bytes:
+def with_columns(book: Any, suffix: str | None, places: list[Place], added: Columns) -> bytes:
     """The workbook with the columns. Filters and Excel tables take them in, so that sorting moves them too."""
-    filters, tables = dict[str, str](), {}
-    for addition in additions:
-        sheet, last = addition.sheet, _add_columns(book, addition)
-        filters |= _widen_filter(book, addition, last)
-        for table in book.get_tables(sheet):
-            area = _widened(table.range, addition, last)
+    filters, tables, rows = dict[str, str](), {}, iter(added.rows)
+    for place in places:
+        first = _first_free_column(book, place)
+        new = range(first, first + len(added.names))
+        renamed = {column: added.renamed[name] for name, column in place.columns.items() if name in added.renamed}
+        header = renamed | dict(zip(new, added.names, strict=True))
+        _fill(book, place, new, header, rows)
+        filters |= _widen_filter(book, place, new)
+        for table in book.get_tables(place.sheet):
+            area = _widened(table.range, place, new)
             (left, top), (right, _) = _corners(area)
-            if top == addition.top and (names := _headers(addition, last, range(left, right + 1))):
-                tables[table.name] = (area, {column - left: name for column, name in names.items()})
+            if place.has_header and top == place.top:
+                tables[table.name] = (area, {at - left: name for at, name in header.items() if left <= at <= right})
     with scratch_file() as unnamed, tempfile.TemporaryDirectory() as folder:
-        saved = Path(folder, f"book{suffix}")  # Excelize saves only to a path with the right ending
+        saved = Path(folder, "book").with_suffix(suffix or ".xlsx")  # Excelize saves only under such a name
         if unnamed.is_relative_to(OPEN_FILES):
             saved.symlink_to(unnamed)
         book.save_as(str(saved))
         return _resized(saved, filters, tables) if filters or tables else saved.read_bytes()
 
 
-def _add_columns(book: Any, addition: Addition) -> int:
-    """Put them right of every value, formula and merged cell from the table's top down. Give the last column."""
-    sheet, top = addition.sheet, addition.top
-    merged = (_corners(each.get_end_axis())[-1] for each in book.get_merge_cells(sheet, True))
-    widths = list(map(len, book.get_rows(sheet)))
-    first = 1 + max([*widths[top - 1 :], *(column for column, row in merged if row >= top)])
-    last = first + len(addition.names) - 1
-    if addition.has_header:
-        for column, name in _headers(addition, last, range(last + 1)).items():
+def _first_free_column(book: Any, place: Place) -> int:
+    """Right of every merged cell, value and formula from the table's top down. A formula may have no result yet."""
+    merged = (_corners(each.get_end_axis())[-1] for each in book.get_merge_cells(place.sheet, True))
+    taken, right = [column for column, row in merged if row >= place.top], max(place.columns.values())
+    if right == _extent(book, place.sheet)[0] and book.get_cell_value(place.sheet, _cell(right, place.top)):
+        return 1 + max([right, *taken])  # the usual case, with no need to read every row
+    return 1 + max([*map(len, book.get_rows(place.sheet)[place.top - 1 :]), *taken])
+
+
+def _fill(book: Any, place: Place, new: range, header: dict[int, str], rows: Iterator[tuple[Any, ...]]) -> None:
+    sheet, top = place.sheet, place.top
+    if place.has_header:
+        for column, name in header.items():
             book.set_cell_str(sheet, _cell(column, top), name)
-        book.set_cell_style(
-            sheet, _cell(first, top), _cell(last, top), book.get_cell_style(sheet, _cell(first - 1, top))
-        )
-    for row, values in addition.rows.items():
-        for column, value in enumerate(values, first):
+        style = book.get_cell_style(sheet, _cell(new[0] - 1, top))
+        book.set_cell_style(sheet, _cell(new[0], top), _cell(new[-1], top), style)
+    letters = [_cell(column, 1)[:-1] for column in (new[0], new[-1])]
+    book.set_col_width(sheet, *letters, COLUMN_WIDTH)
+    book.set_col_visible(sheet, ":".join(letters), True)  # some people hide all the columns that they do not use
+    for row, values in zip(place.rows, rows, strict=False):
+        for column, value in zip(new, values, strict=True):
             if value and isinstance(value, str):
                 book.set_cell_str(sheet, _cell(column, row), value)
             elif isinstance(value, float | int):
                 book.set_cell_float(sheet, _cell(column, row), value, -1, 64)
-    right, bottom = _corners(book.get_sheet_dimension(sheet) or "A1")[-1]
-    book.set_sheet_dimension(sheet, f"A1:{_cell(max(right, last), max(bottom, len(widths)))}")
-    return last
+    right, bottom = _extent(book, sheet)
+    book.set_sheet_dimension(sheet, f"A1:{_cell(max(right, new[-1]), max([bottom, *place.rows]))}")
 
 
-def _widen_filter(book: Any, addition: Addition, last: int) -> dict[str, str]:
-    """A filter's range is also kept as a defined name. Change that, and give the old range with the new."""
+def _widen_filter(book: Any, place: Place, new: range) -> dict[str, str]:
+    """A filter's range is also kept as a defined name. Change that, and give the range before and after."""
     for name in book.get_defined_name():
         found = re.fullmatch(r"(.*!)([$A-Z]+\d+:[$A-Z]+\d+)", name.refers_to)
-        if found and (name.name, name.scope) == ("_xlnm._FilterDatabase", addition.sheet):
-            old = found[2].replace("$", "")
-            new = _widened(old, addition, last)
+        if found and (name.name, name.scope) == ("_xlnm._FilterDatabase", place.sheet):
+            before = found[2].replace("$", "")
+            after = _widened(before, place, new)
             book.delete_defined_name(name)
-            book.set_defined_name(replace(name, refers_to=found[1] + re.sub(r"[A-Z]+|\d+", r"$\g<0>", new)))
-            return {old: new}
+            book.set_defined_name(replace(name, refers_to=found[1] + re.sub(r"[A-Z]+|\d+", r"$\g<0>", after)))
+            return {before: after}
     return {}
 
 
-def _headers(addition: Addition, last: int, columns: range) -> dict[int, str]:
-    """The new and the renamed headers among these columns."""
-    names = addition.renamed | dict(enumerate(addition.names, last - len(addition.names) + 1))
-    return {column: name for column, name in names.items() if column in columns}
-
-
-def _widened(area: str, addition: Addition, last: int) -> str:
-    """The range out to the `last` column, if it starts at the table's header and ends just before the new columns."""
+def _widened(area: str, place: Place, new: range) -> str:
+    """The range with the new columns, if it starts at the table's header and ends just before them."""
     (left, top), (right, bottom) = _corners(area)
-    adjoins = addition.has_header and (top, right) == (addition.top, last - len(addition.names))
-    return f"{_cell(left, top)}:{_cell(last, bottom)}" if adjoins else area
+    adjoins = place.has_header and (top, right) == (place.top, new[0] - 1)
+    return f"{_cell(left, top)}:{_cell(new[-1], bottom)}" if adjoins else area
 
 
 def _resized(saved: Path, filters: dict[str, str], tables: dict[str, tuple[str, dict[int, str]]]) -> bytes:
@@ -183,6 +195,11 @@ def _resized_table(part: bytes, tables: dict[str, tuple[str, dict[int, str]]]) -
         columns[index].setAttribute("name", name)
     listed.setAttribute("count", str(len(columns)))
     return document.toxml("UTF-8")
+
+
+def _extent(book: Any, sheet: str) -> tuple[int, int]:
+    """The last column and row that the sheet claims to use."""
+    return _corners(book.get_sheet_dimension(sheet) or "A1")[-1]
 
 
 def _cell(column: int, row: int) -> str:
