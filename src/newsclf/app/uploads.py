@@ -1,5 +1,6 @@
 """What the File and Train tabs do alike with an uploaded file."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -43,5 +44,6 @@ def training_sample(upload: str | None, header: bool | None) -> pa.RecordBatch:
 
 
 def without_folder(message: object, upload: str | None) -> str:
-    """A message that names the file as the visitor knows it."""
-    return str(message).replace(upload, Path(upload).name) if upload else str(message)
+    """A message that names the file as the visitor knows it, and the page's control in place of an option."""
+    said = re.sub(r"give data\.header=.*? other commands", "say so under “First row”", str(message))
+    return said.replace(upload, Path(upload).name) if upload else said

@@ -35,9 +35,9 @@ def read_excel(file: IO[bytes], hints: Hints) -> Iterator[pa.RecordBatch]:
     metadata = {PARTIAL_KEY: "sheets, formats and formulas", PLACES_KEY: places}
     for table, own in zip(tables, rows, strict=True):
         table.layout.announce()
-        rest, at = iter(own.values()), {name: index for index, name in enumerate(table.names)}
+        unread, at = iter(own.values()), {name: index for index, name in enumerate(table.names)}
         yield headers.to_batch([], names).replace_schema_metadata(metadata)
-        while some := list(islice(rest, BATCH_ROWS)):
+        while some := list(islice(unread, BATCH_ROWS)):
             cells = {name: [row[at[name]] for row in some] if name in at else [""] * len(some) for name in names}
             yield string_batch(cells).replace_schema_metadata(metadata)
 
