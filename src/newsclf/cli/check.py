@@ -5,6 +5,7 @@ import typer
 
 import newsclf
 from newsclf.cli import options
+from newsclf.cli.evaluate import Header, Pattern
 from newsclf.console import note
 from newsclf.messages import counted
 from newsclf.outputs import new_path
@@ -17,11 +18,15 @@ def check(
     ] = None,
     text: options.Text = None,
     label: options.Label = None,
+    header: Header = None,
+    pattern: Pattern = None,
     test: Annotated[str | None, typer.Option(metavar="DATA", help="Test data, to look for overlap with.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Let --output replace a file.")] = False,
 ) -> None:
     """Describe labelled data, and list the rows that look wrong."""
     output = output or new_path(data, "data", ending=".check.csv")
-    found = newsclf.check(data, output=output, text=text, label=label, test=test, overwrite=overwrite)
+    found = newsclf.check(
+        data, output=output, text=text, label=label, header=header, pattern=pattern, test=test, overwrite=overwrite
+    )
     found.show()
     note(f"\nListed {counted(len(found.problems), 'problem')} in {found.path}. Rows count from 1, after any header.")

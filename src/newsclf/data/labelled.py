@@ -54,6 +54,10 @@ def load_labelled(
 ) -> Split:
     """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
     text = as_list(text) if text else None
+    try:
+        DataSpec(pattern=pattern)
+    except ValueError:
+        raise NewsclfError(f"The pattern is {pattern!r}. Expected column names, once each, as in text@label.") from None
     told = replace(schema, label_column=as_names(label) or schema.label_column, pattern=pattern or schema.pattern)
     opened = open_source(source, hints=told.hints(text, header=header))
     rows = _read_like(opened.held_out(), opened.name, schema, text, label)

@@ -34,15 +34,18 @@ def evaluate(
     *,
     text: str | Sequence[str] | None = None,
     label: str | Sequence[str] | None = None,
+    header: bool | None = None,
+    pattern: str | None = None,
 ) -> Evaluation:
     """Score a model on labelled data: a file or folder, a Hub dataset id, a DataFrame or a Dataset.
 
     Of data with splits, it takes the test split. `text` and `label` name columns other than those of training.
+    `header` and `pattern` are as a recipe's `data.header` and `data.pattern`.
     """
     classifier = model if isinstance(model, Classifier) else load(model)
     from newsclf.data.labelled import load_labelled
     from newsclf.evaluation.scored import ScoredSplit
 
-    rows = load_labelled(data, classifier.schema, text=text, label=label)
+    rows = load_labelled(data, classifier.schema, text=text, label=label, header=header, pattern=pattern)
     with progress(f"Scoring {len(rows):,} texts"):
         return Evaluation(ScoredSplit.of(classifier, rows).metrics())

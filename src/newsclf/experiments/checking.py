@@ -15,6 +15,7 @@ from newsclf.data.formats.streams import STANDARD_INPUT
 from newsclf.data.formats.writing import choose_writer, write_batches
 from newsclf.data.guessing.names import last_word, name_key
 from newsclf.data.reading import open_source
+from newsclf.data.schema import Hints
 from newsclf.experiments.findings import BLANK, COLUMNS, CONFLICTING, MISLABELLED, OVERLAPPING, Findings
 from newsclf.outputs import check_file
 from newsclf.recipe.loading import load_settings
@@ -32,12 +33,15 @@ def check(
     output: str | os.PathLike | None = None,
     text: str | Sequence[str] | None = None,
     label: str | Sequence[str] | None = None,
+    header: bool | None = None,
+    pattern: str | None = None,
     test: str | os.PathLike | None = None,
     overwrite: bool = False,
 ) -> Findings:
     """Look over a data file or folder, a Hub dataset id, a DataFrame or a Dataset.
 
     The rows to look at are written to `output`, if it is given. `test` is data to look for overlap with.
+    `header` and `pattern` are as a recipe's `data.header` and `data.pattern`.
     """
     if path := Path(output).expanduser() if output else None:
         choose_writer(path)
@@ -46,9 +50,8 @@ def check(
 
     named = isinstance(data, str | os.PathLike)
     source = {"source": os.fspath(data) if named else None, "test": test and os.fspath(test)}
-    recipe = build_recipe(
-        load_settings(None, preset="fast") | {"data": source | {"text": text or None, "label": label}}
-    )
+    layout = {"text": text or None, "label": label, "header": header, "pattern": pattern}
+    recipe = build_recipe(load_settings(None, preset="fast") | {"data": source | layout})
     corpus = load_corpus(recipe.data, recipe.seed, None if named else data, remarks=False)
     import pandas as pd
 
@@ -77,7 +80,7 @@ def check(
     problems = pd.concat([part.assign(problem=problem) for problem, part in listed.items()], ignore_index=True)
     counts = rows[["label", "split"]].explode("label").value_counts().unstack(fill_value=0)
     sizes = {split: int((rows["split"] == split).sum()) for split in rows["split"].unique()}
-    problems = problems.assign(id=_ids(problems, data, test, corpus))[COLUMNS]
+    problems = problems.assign(id=_ids(problems, data, test, corpus.schema.hints(header=header)))[COLUMNS]
     if path:
         batches = pa.Table.from_pandas(problems, preserve_index=False).to_batches()
         write_batches(path, batches or [string_batch(dict.fromkeys(COLUMNS, ()))])
@@ -117,10 +120,9 @@ def _lengths(texts: pa.Array) -> dict[str, list[int]]:
     return {unit: np.percentile(each, [0, 50, 95, 100], method="nearest").tolist() for unit, each in sizes.items()}
 
 
-def _ids(problems: "pd.DataFrame", data: Any, test: str | os.PathLike | None, corpus: "Corpus") -> np.ndarray:
+def _ids(problems: "pd.DataFrame", data: Any, test: str | os.PathLike | None, hints: Hints) -> np.ndarray:
     """Each listed row's cell in a column such as `id`, `ticket_id` or `file`, from a second reading of the data."""
     ids = np.full(len(problems), "", object)
-    hints = corpus.schema.hints()
     for split, rows in problems.groupby("split")["row"]:
         apart = split == "test" and test is not None
         source = test if apart else data
