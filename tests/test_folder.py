@@ -2,13 +2,16 @@
 
 import copy
 import json
+import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hub_stand_in import WRITE_TOKEN
 from safetensors.numpy import load_file, save_file
-from toy import EXAMPLES, cli
+from toy import EXAMPLES, QUICK, cli
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 import newsclf
 from newsclf import NewsclfError
@@ -126,3 +129,54 @@ def test_a_tokenizer_that_adds_ids_beyond_the_tables(folder):
     padding = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_id": 2**30, "pad_type_id": 0, "pad_token": "x"}
     path.write_text(json.dumps(tokenizer | {"padding": padding}))
     assert refused(folder) or newsclf.load(folder).kind == "transformer"  # which sets its own padding
+
+
+def test_zeroed_weights_are_refused(folder):
+    path = folder / "model.safetensors"
+    content = path.read_bytes()
+    path.write_bytes(content[: -len(content) // 3] + bytes(-(-len(content) // 3)))  # as a crash may leave it
+    assert refused(folder)
+    path.write_bytes(content)
+    zeros = {name: array * (array.dtype.kind != "f") for name, array in load_file(path).items()}
+    replace(path, lambda path: save_file(zeros, path, {"format": "pt"}))
+    assert refused(folder)
+
+
+def test_another_models_tokenizer_is_refused(folder):
+    path = Path(folder, "tokenizer.json")
+    tokenizer = json.loads(path.read_text())
+    vocabulary = tokenizer["model"]["vocab"]
+    vocabulary["cricket"], vocabulary["bank"] = vocabulary["bank"], vocabulary["cricket"]
+    path.write_text(json.dumps(tokenizer))
+    assert refused(folder)
+
+
+@pytest.mark.parametrize("edit", [{"priors": [1e308, 0, 0]}, {"calibration": {"scale": 1e308, "shift": 0}}])
+def test_numbers_that_would_overflow_are_refused(folder, edit):
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | edit))
+    assert refused(folder)
+
+
+@pytest.mark.parametrize("kind", ["blend", "transformer"])
+def test_a_folder_that_trainer_saved_is_healthy(kind, trained, hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
+    model, tokenizer = (
+        auto.from_pretrained(trained(kind)) for auto in (AutoModelForSequenceClassification, AutoTokenizer)
+    )
+    Trainer(model, TrainingArguments(tmp_path / "work"), processing_class=tokenizer).save_model(tmp_path / "again")
+    again = newsclf.load(tmp_path / "again")
+    assert again.metrics == {}
+    assert again.predict_proba(TEXTS) == pytest.approx(newsclf.load(trained(kind)).predict_proba(TEXTS), abs=1e-3)
+    assert cli("push", tmp_path / "again", "news").returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["weighted_svm", "transformer"])
+def test_a_classifier_stays_the_model_that_was_loaded(kind, trained, toy_csv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = newsclf.load(shutil.copytree(trained(kind), "model"))
+    newsclf.train(toy_csv, QUICK | {"model.kind": "naive_bayes"}, out="model", overwrite=True)
+    monkeypatch.chdir(tmp_path.parent)
+    for classifier in (first, pickle.loads(pickle.dumps(first))):
+        assert classifier.kind == classifier.metrics["settings"]["model"]["kind"] == kind
+        assert classifier.predict(list(EXAMPLES.values())) == list(EXAMPLES)
+    assert first.folder.config.version == newsclf.__version__

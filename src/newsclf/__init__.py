@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from newsclf.app import Demo, demo
     from newsclf.estimator import TextClassifier
     from newsclf.evaluation.evaluating import Evaluation, evaluate
+    from newsclf.evaluation.metric_module import ClassificationMetrics
     from newsclf.experiments.checking import Findings, check
     from newsclf.experiments.comparison import Comparison, compare
     from newsclf.experiments.search import Search, tune
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from newsclf.training.run import Run, train
 
 __all__ = [
+    "ClassificationMetrics",
     "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
     "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check",
     "compare", "demo", "embeddings", "evaluate", "explain", "export", "hub", "load", "predict", "push", "train", "tune",
@@ -37,6 +39,7 @@ _HOMES = {
     "app": ("Demo", "demo"),
     "estimator": ("TextClassifier",),
     "evaluation.evaluating": ("Evaluation", "evaluate"),
+    "evaluation.metric_module": ("ClassificationMetrics",),
     "experiments.checking": ("Findings", "check"),
     "experiments.comparison": ("Comparison", "compare"),
     "experiments.search": ("Search", "tune"),
