@@ -10,6 +10,7 @@ from newsclf.text.word_counts import SHARED, combined_holders
 
 EDGE = " "  # marks where a word starts or ends
 LONGEST_PIECE = 5  # characters
+SMOOTHING_TRIPLES = 5000
 MOST_WORDS = 100_000  # to take pieces from
 
 
@@ -57,3 +58,18 @@ def common_pieces(holders: dict[str, int], room: int) -> list[str]:
         if 1 < len(ngram.lstrip(EDGE)) <= LONGEST_PIECE
     )
     return list(dict.fromkeys([*pieces, *longer]))[:room]
+
+
+def in_language_order(candidates: list[str], known: list[str]) -> list[str]:
+    """A multilingual encoder's words, commonest first, with those that are spelt like the `known` ones moved up.
+
+    A word's log rank, for its frequency by Zipf's law, is set against the log likelihood ratio of its character triples.
+    """
+    found = character_ngrams([EDGE + word + EDGE for word in (*candidates, *known)], 3, 3)
+    is_known = found.owners >= len(candidates)
+    usual = np.bincount(found.numbers) / len(found.numbers)
+    own = np.bincount(found.numbers[is_known], minlength=len(usual))
+    ratios = np.log((own / usual + SMOOTHING_TRIPLES) / (own.sum() + SMOOTHING_TRIPLES))
+    likelihood = np.bincount(found.owners, ratios[found.numbers])[: len(candidates)] / 3  # a letter is in three triples
+    order = np.argsort(np.log1p(np.arange(len(candidates))) - likelihood, kind="stable")
+    return [candidates[at] for at in order]

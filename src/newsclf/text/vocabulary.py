@@ -12,7 +12,7 @@ from newsclf.recipe.sections import TokenizerSpec
 from newsclf.text.cleaning import PAD, UNKNOWN, UNSPACED, split_words, untrained_tokenizer
 from newsclf.text.evidence import token_evidence
 from newsclf.text.scanner import Scanner
-from newsclf.text.spelling import common_pieces
+from newsclf.text.spelling import common_pieces, in_language_order
 from newsclf.text.word_counts import SHARED, WordCounts
 from newsclf.text.word_forms import canonical_forms
 
@@ -62,8 +62,10 @@ def train_vocabulary(
         learned = learned[: spec.vocab_size - 2]
     tokens = dict.fromkeys([PAD, UNKNOWN, *learned])
     if spec.kind != "char" and len(tokens) < spec.vocab_size:
-        whole = (word for word in split_words(" ".join(common_words), tokenizer) if word not in tokens)
-        tokens |= dict.fromkeys(list(dict.fromkeys(whole))[: max(0, spec.vocab_size - len(tokens))])
+        whole = [word for word in dict.fromkeys(split_words(" ".join(common_words), tokenizer)) if word not in tokens]
+        if len(whole) > spec.vocab_size:
+            whole = in_language_order(whole, [word for word in counts if holders[word] == SHARED])
+        tokens |= dict.fromkeys(whole[: spec.vocab_size - len(tokens)])
     forms = canonical_forms(list(tokens)[2:], spec)
     tokens |= dict.fromkeys(form for form in forms.values() if form)
     ids = {token: index for index, token in enumerate(tokens)}

@@ -83,6 +83,16 @@ class Encoder:
             ]
         return self._by_scripts[main]
 
+    def components(self, entries: list[str]) -> np.ndarray:
+        """The principal components of each entry's direction. A word ending that the encoder lacks gets zeros."""
+        known = np.flatnonzero([not entry.startswith("##") or entry in self._pieces for entry in entries])
+        vectors = self.vectors([entries[at] for at in known])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
+        vectors -= vectors.mean(0)
+        components = np.zeros((len(entries), vectors.shape[1]), np.float32)
+        components[known] = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
+        return components
+
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
         stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.*"))]

@@ -81,7 +81,7 @@ def starting_vectors(
             f"and {coverage['text_coverage']:.1%} of the running text."
         )
     elif isinstance(source, Encoder):
-        components = principal_components(source.vectors(vocabulary.tokens[2:]))
+        components = source.components(vocabulary.tokens[2:])
         if (spec.dim or 0) > (size := components.shape[1]):
             raise NewsclfError(f"The encoder has vectors of size {size}, but embeddings.dim is {spec.dim}.")
         matrix = np.pad(components[:, : spec.dim or usual_dim], ((2, 0), (0, 0)))
@@ -118,9 +118,3 @@ def _from_file(file: VectorFile, vocabulary: Vocabulary) -> tuple[np.ndarray, di
             advance(1)
     coverage = {"word_coverage": len(covered) / len(counts), "text_coverage": sum(covered) / counts.total()}
     return np.where(own.any(1, keepdims=True), own, pooled / uses.clip(min=1)), coverage
-
-
-def principal_components(vectors: np.ndarray) -> np.ndarray:
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
-    vectors -= vectors.mean(0)
-    return vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]

@@ -19,11 +19,10 @@ from newsclf.text.vocabulary import Vocabulary
 from newsclf.training.ngrams.features import emphasis, feature_matrix, smooth_idf
 from newsclf.training.preprocessing import Examples
 from newsclf.vectors.encoder import Encoder
-from newsclf.vectors.sources import principal_components
 
 SPELLING_SIZES = 2, 5  # characters
 DIMENSIONS = 128
-VECTOR_SIZE = 0.2  # of a text's summed vectors, beside the length of its TF-IDF row, which is 1
+VECTOR_SIZE = 0.4  # of a text's summed vectors, beside the length of its TF-IDF row, which is 1
 
 
 class WordVectorTable(NamedTuple):
@@ -53,7 +52,7 @@ def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int) ->
     for word, ids in zip(unspaced, vocabulary.scanner(pack_strings(unspaced)), strict=True):
         if 1 < len(ids) <= min(longest, 3) and ids.min() > UNKNOWN_ID:
             words[sum(token * NGRAM_BASE**place for place, token in enumerate(ids[::-1].tolist()))] = word
-    return WordVectorTable(np.array([*words]), principal_components(encoder.vectors([*words.values()]))[:, :DIMENSIONS])
+    return WordVectorTable(np.array([*words]), encoder.components([*words.values()])[:, :DIMENSIONS])
 
 
 def fold_features(
