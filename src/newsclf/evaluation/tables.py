@@ -29,7 +29,7 @@ def held_out(metrics: Metrics) -> dict[str, Any]:
 
 def unmeasured_blocks(split: str, metrics: Metrics) -> Blocks:
     if names := metrics.get("unmeasured"):
-        yield f"Too few {split_title(split, metrics).lower()} rows to measure: {listing(names)}."
+        yield f"Too few {split_title(split, metrics).lower()} rows, so could not be measured: {listing(names)}."
 
 
 def metric_blocks(splits: Mapping[str, Metrics]) -> Blocks:

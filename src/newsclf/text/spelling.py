@@ -46,7 +46,9 @@ def common_pieces(holders: dict[str, int], room: int) -> list[str]:
     holder = combined_holders(found.numbers, np.array([holders[word] for word in words])[found.owners])
     counts, example = np.bincount(found.numbers), np.empty(len(holder), np.int64)
     example[found.numbers] = np.arange(len(found.numbers))
-    kept = np.flatnonzero((holder == SHARED) & ((counts > 1) | (found.ends - found.starts == 1)[example]))
+    # A character or the start of a word is of use even if only one word has it: for typos, and for other endings.
+    stands_alone = (found.ends - found.starts == 1) | (np.diff(found.owners, prepend=-1) != 0)
+    kept = np.flatnonzero((holder == SHARED) & ((counts > 1) | stands_alone[example]))
     kept = example[kept[np.argsort(-counts[kept], kind="stable")]]
     ngrams = [found.text[start:end] for start, end in zip(found.starts[kept], found.ends[kept], strict=True)]
     inner = {*"".join(word[1:] for word in words)}  # the others stand alone, as punctuation does
@@ -63,7 +65,7 @@ def common_pieces(holders: dict[str, int], room: int) -> list[str]:
 def in_language_order(candidates: list[str], known: list[str]) -> list[str]:
     """A multilingual encoder's words, commonest first, with those that are spelt like the `known` ones moved up.
 
-    A word's log rank, for its frequency by Zipf's law, is set against the log likelihood ratio of its character triples.
+    A word's log rank, which gives its frequency by Zipf's law, is set against the log odds of its character triples.
     """
     found = character_ngrams([EDGE + word + EDGE for word in (*candidates, *known)], 3, 3)
     is_known = found.owners >= len(candidates)
