@@ -61,6 +61,15 @@ def test_signs_follow_the_label_asked_for(trained, multi_label):
         assert weights[own] > 0 > weights[other]
 
 
+def test_a_lone_word_weighs_what_it_adds_to_the_prior(trained, tmp_path):
+    folder = shutil.copytree(trained("logistic", True), tmp_path / "rare")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"priors": [0, 0, -12]}))
+    model = newsclf.load(folder)
+    before, after = model.predict_proba(["", "orbit"])[:, 2]
+    assert before < after < 0.5 and model.explain("orbit", label="Sports").words[0].weight > 0
+
+
 def test_words_are_whole_in_any_script(classifier):
     words = ["Don't", "1,200.5", "naïve", "हिन्दी", "ሰላም", "中", "国", "テレビ", "👩‍🚀", "<br />", "Goal"]
     text = "Don't: 1,200.5 naïve, हिन्दी ሰላም።中国テレビ👩‍🚀<br />“Goal”"

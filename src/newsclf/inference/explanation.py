@@ -115,11 +115,13 @@ def explain(
 
 
 def _lead_function(classifier: Classifier, target: int) -> Lead:
-    """The label's log-odds before calibration, which keep moving where its probability has rounded to 0 or 1."""
+    """The label's log-odds, which keep moving where its probability has rounded to 0 or 1."""
+    calibration, priors = classifier.folder.config.calibration, np.array(classifier.folder.config.priors)
 
     def lead(texts: list[str]) -> np.ndarray:
         scores, evidence = classifier.raw_scores(texts)
-        scores = scores.astype(float) * evidence[:, None]
+        calibrated = scores.astype(float) * calibration.scale + calibration.shift
+        scores = priors + evidence[:, None] * (calibrated - priors)  # a text with no known word gets the priors
         if classifier.multi_label:
             return scores[:, target]
         return scores[:, target] - np.logaddexp.reduce(np.delete(scores, target, 1), 1)
