@@ -99,24 +99,22 @@ def test_twenty_clients_at_once_get_their_own_answers(server, trained):
 )
 def test_files_are_read_or_refused_by_their_own_name(server, client, content, expected):
     path = upload(server, "rows.csv", content)
-    guessed = json.loads(act(client, "receive", file_data(path), GUESS, None, "model"))["data"][0]["value"]
-    assert expected in act(client, "label_rows", file_data(path), guessed, GUESS, 0, ".csv", None, "model")
+    guessed = json.loads(act(client, "receive", file_data(path), GUESS, "model"))["data"][0]["value"]
+    assert expected in act(client, "label_rows", file_data(path), guessed, GUESS, 0, ".csv", "model")
 
 
 def test_the_visitor_can_say_that_the_first_row_is_data(server, client):
     path = file_data(upload(server, "rows.csv", b"id,text\n1,goal\n"))
-    act(client, "receive", path, "Is data", None, "model")
-    assert "Labels of 2 rows" in act(client, "label_rows", path, ["column_2"], "Is data", 0, ".csv", None, "model")
+    act(client, "receive", path, "Is data", "model")
+    assert "Labels of 2 rows" in act(client, "label_rows", path, ["column_2"], "Is data", 0, ".csv", "model")
 
 
 def test_only_the_visitors_own_upload_is_read(server, client, trained):
     theirs = Path(upload(server, "private.csv", b"text\nconfidential goal\n"))
     for path in (theirs.parent, theirs.parents[1], theirs.with_name("privat.csv")):
-        assert "no longer here" in act(client, "label_rows", file_data(path), [], GUESS, 0, ".csv", None, "model")
-    assert "data" not in json.loads(
-        act(client, "label_rows", file_data(server.log), [], GUESS, 0, ".csv", None, "model")
-    )
-    assert "not addresses" in act(client, "receive", file_data(f"{server.url}config"), GUESS, None, "model")
+        assert "no longer here" in act(client, "label_rows", file_data(path), [], GUESS, 0, ".csv", "model")
+    assert "data" not in json.loads(act(client, "label_rows", file_data(server.log), [], GUESS, 0, ".csv", "model"))
+    assert "not addresses" in act(client, "receive", file_data(f"{server.url}config"), GUESS, "model")
     for path in (server.log, trained("cnn") / "config.json", theirs.parents[1]):
         assert httpx.get(f"{server.url}gradio_api/file={path}").status_code == 403
 
@@ -127,11 +125,11 @@ def test_a_space_has_no_train_tab_local_path_or_heavy_import(server, client, tra
     assert not client.config["analytics_enabled"]
     assert client.config["max_file_size"] == 200 * 2**20
     assert str(trained("cnn").parent) not in httpx.get(server.url).text
-    assert "Macro F1" in act(client, "describe", None, "model")
-    assert "Micro F1" in act(client, "describe", None, "model (2)")
-    assert "Nearest to" in act(client, "list_nearest", "goal", "cosine", None, "model")
-    assert "no word vectors" in act(client, "list_nearest", "goal", "cosine", None, "model (2)")
-    assert "scatter" in act(client, "draw_map", "", "2D (PCA)", None, "model")
+    assert "Macro F1" in act(client, "describe", "model")
+    assert "Micro F1" in act(client, "describe", "model (2)")
+    assert "Nearest to" in act(client, "list_nearest", "goal", "cosine", "model")
+    assert "no word vectors" in act(client, "list_nearest", "goal", "cosine", "model (2)")
+    assert "scatter" in act(client, "draw_map", "", "2D (PCA)", "cosine", "model")
     imported = set(re.findall(r"\| +(\w+)$", server.log.read_text(), re.MULTILINE))
     assert "gradio" in imported
     assert not imported & {"torch", "transformers", "datasets"}
@@ -146,10 +144,8 @@ def test_a_busy_port_is_one_short_message(trained):
 
 def test_a_multi_label_file_keeps_rows_that_reach_no_label(server, client):
     path = file_data(upload(server, "rows.txt", b"cricket goal striker league, bank shares profit merger\nzzz qqq\n"))
-    columns = json.loads(act(client, "receive", path, GUESS, None, "model (2)"))["data"][0]["value"]
-    summary, download = json.loads(act(client, "label_rows", path, columns, GUESS, 0.7, ".jsonl", None, "model (2)"))[
-        "data"
-    ]
+    columns = json.loads(act(client, "receive", path, GUESS, "model (2)"))["data"][0]["value"]
+    summary, download = json.loads(act(client, "label_rows", path, columns, GUESS, 0.7, ".jsonl", "model (2)"))["data"]
     rows = [json.loads(line) for line in httpx.get(download["value"]["url"]).text.splitlines()]
     assert [sorted(row["predicted_label"]) for row in rows] == [["Business", "Sports"], []]
     assert "(no label)" in summary

@@ -40,7 +40,11 @@ def test_words_are_read_as_the_model_reads_them(vectors):
 
 def test_maps_colour_by_class_and_mark_the_words_asked_for(vectors):
     for figure, kind in ((pca_figure(vectors, ["goal"]), "scatter"), (tsne_figure(vectors, ["goal"]), "scatter3d")):
-        assert [trace.name for trace in figure.data] == [*TOPICS, "Your words"]
+        assert [trace.name for trace in figure.data] == [
+            *TOPICS,
+            "Nearest words",
+            "Your words",
+        ]
         assert {trace.type for trace in figure.data} == {kind} and figure.data[-1].text == ("goal",)
         assert "cricket → Sports" in figure.data[2].hovertext
 

@@ -64,10 +64,10 @@ def test_torch_gives_a_sparse_gradients_rows_without_sorting_them():
 
 def test_gradio_downloads_addresses_through_the_function_that_we_replace(trained, hub):
     gr = pytest.importorskip("gradio")
-    from newsclf.app.models import open_models
+    from newsclf.app.models import Models
     from newsclf.app.page import build_page
 
-    build_page(open_models([str(trained("logistic"))]), with_training=False)
+    build_page(Models([trained("logistic")]))
     with pytest.raises(gr.Error, match="not addresses"):
         asyncio.run(gr.File().async_move_resource_to_block_cache(f"{hub.url}/news.csv"))
     assert not hub.requests

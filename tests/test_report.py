@@ -1,11 +1,13 @@
 import re
 
+import numpy as np
 import pandas as pd
-import pytest
 from toy import EXAMPLES, toy_rows
 
 import newsclf
+from newsclf.evaluation.confusions import confused_pairs
 from newsclf.reports import plots
+from newsclf.reports.confusion import render_confusion
 
 SECTIONS = ("Classification report", "accepted unread", "Reliability", "mistakes", "Class counts", "Text lengths")
 
@@ -46,10 +48,19 @@ def test_mistakes_come_surest_first_and_hostile_text_stays_text(tmp_path):
 def test_a_large_confusion_matrix_shows_its_most_confused_classes():
     names = [f"<b>{number:03}" for number in range(100)]
     counts = [[9 * (row == column) + 4 * ((row, column) == (98, 99)) for column in range(100)] for row in range(100)]
-    axis = plots.confusion_figure({"confusion_matrix": {"labels": names, "counts": counts}}).layout.xaxis
-    assert len(axis.ticktext) == plots.MOST_CLASSES and axis.ticktext[-1] == "&lt;b&gt;099"
+    page = render_confusion({"confusion_matrix": {"labels": names, "counts": counts}})
+    columns = re.findall('<th scope="col"><span>(.*?)<', page)
+    assert len(columns) == plots.MOST_CLASSES and columns[-1] == "&lt;b&gt;099"
+    assert re.findall("<bdi>(.*?)<", page) == ["&lt;b&gt;098", "&lt;b&gt;099"]
 
 
-@pytest.mark.parametrize("figure", [lambda: plots.confusion_figure({}), lambda: plots.curves_figure({"svm": None})])
-def test_a_chart_with_nothing_to_show_says_why(figure):
-    assert figure().layout.annotations[0].text.startswith("No ")
+def test_with_several_labels_a_confused_pair_is_one_missed_and_one_added():
+    truth, given = (
+        np.array([[1, 1, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]]),
+        np.array([[0, 1, 1], [0, 0, 1], [1, 0, 0], [1, 0, 0]]),
+    )
+    assert confused_pairs(given.astype(bool), truth, "abc") == [("a", "c", 2), ("b", "a", 1)]
+
+
+def test_a_chart_with_nothing_to_show_says_why():
+    assert plots.curves_figure({"svm": None}).layout.annotations[0].text.startswith("No ")

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from newsclf.app.models import open_models, sample_model
+from newsclf.app.models import Models
 from newsclf.app.uploads import MAX_UPLOAD_MB
 from newsclf.console import note
 from newsclf.errors import NewsclfError, require
@@ -46,14 +46,15 @@ class Demo:
 def demo(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> Demo:
     """Start serving model folders or Hub ids, or else the sample, and return at once.
 
-    A `host` other than loopback lets other machines in. That hides the Train tab, as does `in_space`.
+    A `host` other than loopback lets other machines in. That, or `in_space`, hides `runs/` and the tabs that write.
     """
     require("gradio", "app")
-    served = open_models([models] if isinstance(models, str | os.PathLike) else models or [sample_model()])
+    sources = [models] if isinstance(models, str | os.PathLike) else models
+    shown = Models(sources, with_runs=host in LOOPBACK and not in_space)
     os.environ |= {"GRADIO_TEMP_DIR": str(Path(_uploads().name).resolve()), "GRADIO_ANALYTICS_ENABLED": "False"}
     from newsclf.app.page import LOOK, build_page
 
-    page = build_page(served, with_training=host in LOOPBACK and not in_space)
+    page = build_page(shown)
     try:
         _, url, _ = page.launch(
             server_name=host,
@@ -72,7 +73,7 @@ def demo(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = No
         raise NewsclfError(
             f"Cannot listen on {host}, port {port or '7860 and up'}. Choose another --port or --host."
         ) from None
-    return Demo(url, list(served), page)
+    return Demo(url, list(shown.served), page)
 
 
 def launch(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> None:

@@ -4,8 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from newsclf.app.examples import examples_for
-from newsclf.app.models import Models
+from newsclf.app.examples import EXAMPLES, examples_for
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 from newsclf.inference.classifier import Classifier
@@ -19,41 +18,63 @@ SHOWN_LABELS = 5
 
 
 def build(picker: ModelPicker) -> None:
-    def show(text: str | None, own: Models) -> str:
+    def show(text: str | None, label: str | None, chosen: str) -> str:
         if len(text or "") > MAX_CHARACTERS:
             return render("problem", TOO_LONG)
-        models = own | picker.served
-        return render("verdicts", [_verdict(name, model, text or "") for name, model in models.items()])
+        if not text:
+            return render("hint", "Type or paste a text, and press Classify.")
+        models = picker.models.compared_with(chosen)
+        return render("verdicts", [_verdict(name, model, text, label) for name, model in models.items()])
 
-    examples = examples_for(next(iter(picker.served.values())).labels)
-    first = next(iter(examples.values()))
+    def suit(text: str | None, chosen: str) -> list[Any]:
+        """The examples and labels of another model. A text that the visitor wrote stays."""
+        suited = examples_for(picker.models[chosen])
+        text = text if text and text not in EXAMPLES.values() else next(iter(suited.values()), "")
+        labels = gr.update(choices=_label_choices(picker.models[chosen]), value="")
+        visible = [bool(suited), *(caption in suited for caption in EXAMPLES)]
+        return [text, labels, show(text, None, chosen), *(gr.update(visible=each) for each in visible)]
+
+    name = picker.choice.value
+    examples = examples_for(picker.models[name])
+    first = next(iter(examples.values()), "")
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
-            text = gr.Textbox(first, label="Text", placeholder="Paste an article", lines=8, max_lines=16)
+            text = gr.Textbox(first, label="Text", placeholder="Paste a text", lines=8, max_lines=16)
             button = gr.Button("Classify", variant="primary")
-            html(render("hint", "Or try an example:"))
+            offer = html(render("hint", "Or try an example:"), visible=bool(examples))
             with gr.Row():
-                buttons = {gr.Button(caption, size="sm", min_width=140): each for caption, each in examples.items()}
+                buttons = [gr.Button(each, size="sm", min_width=140, visible=each in examples) for each in EXAMPLES]
         with gr.Column(scale=3, min_width=300):
-            result = html(show(first, {}), elem_id="verdicts")
+            result = html(show(first, None, name), elem_id="verdicts")
+            label = gr.Dropdown(_label_choices(picker.models[name]), value="", label="Label to explain")
 
-    event = {"fn": show, "inputs": [text, picker.own], "outputs": result, "concurrency_id": "classify", **PRIVATE}
-    gr.on([button.click, text.submit, picker.own.change], trigger_mode="always_last", **event)
-    for example, content in buttons.items():
+    options = {"concurrency_id": "classify", "trigger_mode": "always_last", **PRIVATE}
+    event = {"fn": show, "inputs": [text, label, picker.choice], "outputs": result, **options}
+    gr.on([button.click, text.submit, label.input], **event)
+    picker.choice.change(suit, [text, picker.choice], [text, label, result, offer, *buttons], **options)
+    for example, content in zip(buttons, EXAMPLES.values(), strict=True):
         example.click(lambda content=content: content, outputs=text, queue=False, **PRIVATE).then(**event)
-    for number, classifier in enumerate(picker.served.values(), 1):
+    for number, classifier in enumerate(picker.models.served.values(), 1):
         _add_endpoint(classifier, "classify" if number == 1 else f"classify_{number}")
 
 
-def _verdict(name: str, classifier: Classifier, text: str) -> dict[str, Any]:
+def _label_choices(classifier: Classifier) -> list[tuple[str, str]]:
+    return [("The prediction", ""), *((label, label) for label in classifier.labels)]
+
+
+def _verdict(name: str, classifier: Classifier, text: str, label: str | None) -> dict[str, Any]:
     record, ranked = _predict(classifier, text)
     chosen = record["labels"] if classifier.multi_label else [record["label"]]
+    explained = label if label in classifier.labels else next(iter(chosen), None)
+    thresholds = classifier.folder.config.thresholds or [0.5] * len(classifier.labels)
     return {
         "name": name,
         "chosen": chosen,
         "is_novel": (record["novelty"] or 0) > NOVEL,
-        "likeliest": [pair for rank, pair in enumerate(ranked) if rank < SHOWN_LABELS or pair[0] in chosen],
-        "explanation": classifier.explain(text, label=next(iter(chosen), None)),
+        "likeliest": [pair for rank, pair in enumerate(ranked) if rank < SHOWN_LABELS or pair[0] in (*chosen, label)],
+        "thresholds": dict(zip(classifier.labels, thresholds, strict=True)) if classifier.multi_label else {},
+        "at_least_one": classifier.folder.config.at_least_one,
+        "explanation": classifier.explain(text, label=explained),
     }
 
 

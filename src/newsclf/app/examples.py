@@ -1,7 +1,10 @@
 """Model-written texts to click. A model's own training texts are private, so its labels choose among these."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from itertools import islice
+
+from newsclf.inference.classifier import Classifier
 
 # A caption, the labels that it suits, and the text.
 NEWS = [
@@ -48,9 +51,21 @@ OTHERS = [
         "A promising start, but it soon falls apart. Dull, badly put together and a waste of money.",
     ),
 ]
+EXAMPLES = {caption: text for caption, _, text in NEWS + OTHERS}
+COMMON_WORDS, FEWEST_SHARED = 30, 3
 
 
-def examples_for(labels: Sequence[str]) -> dict[str, str]:
-    """Texts by caption: those that suit the labels, or else the news."""
+def examples_for(classifier: Classifier) -> dict[str, str]:
+    """Texts by caption: those that suit the labels, or else the news. None for a model of another language."""
+    if classifier.folder.config.parts and not _speaks_alike(classifier.folder.vocabulary()):
+        return {}
+    labels = classifier.labels
     suited = [each for each in NEWS + OTHERS if any(re.search(each[1], label, re.IGNORECASE) for label in labels)]
     return {caption: text for caption, _, text in (suited if len(suited) > 1 else NEWS)}
+
+
+def _speaks_alike(vocabulary: Mapping[str, int]) -> bool:
+    """Whether the examples use some of a trained vocabulary's commonest words, which come first in it."""
+    words = (token for token in sorted(vocabulary, key=vocabulary.__getitem__) if token.isalpha() and len(token) > 2)
+    used = set(re.findall(r"\w+", " ".join(EXAMPLES.values()).lower()))
+    return len(used.intersection(islice(words, COMMON_WORDS))) >= FEWEST_SHARED

@@ -1,26 +1,23 @@
 """File: classify every row of an upload, sum the result up, and offer it for download."""
 
 import heapq
-import logging
+import json
 import os
 import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 import numpy as np
 
-from newsclf.app.models import Models
 from newsclf.app.shared import HEADERS, PRIVATE, ModelPicker, html
-from newsclf.app.uploads import FORMATS, first_batch, uploaded_file, without_folder
+from newsclf.app.uploads import FORMATS, first_batch, uploaded_file
 from newsclf.app.views import percent, preview, render, shorten
-from newsclf.console import logger
+from newsclf.app.wording import collected_notes, for_page
 from newsclf.data.formats import xlsx
 from newsclf.data.guessing.columns import find_text_columns
-from newsclf.data.schema import Hints
+from newsclf.data.schema import PLACES_KEY, Hints
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
 from newsclf.inference.predicting import predict
@@ -45,27 +42,27 @@ def build(picker: ModelPicker) -> None:
             download = gr.DownloadButton("Download the result", visible=False)
             summary = html(render("hint", WELCOME), elem_id="file-summary")
 
-    def label_rows(
-        path: str | None, text: list[str], first_row: str, least: float, suffix: str, own: Models, name: str
-    ) -> tuple:
+    def label_rows(path: str | None, text: list[str], first_row: str, least: float, suffix: str, name: str) -> tuple:
         try:
             source = uploaded_file(path)
             if not text:
-                rows = preview(first_batch(path, Hints(header=HEADERS[first_row])))
+                with collected_notes(path) as notes:
+                    batch = first_batch(path, Hints(header=HEADERS[first_row]))
+                rows = preview(batch, notes)
                 return render("problem", "Choose the column that holds the text.") + rows, _no_download()
             if suffix == ".xlsx":
                 suffix = xlsx.suffix_of(source) or suffix  # macros need .xlsm
             # In Gradio's folder, so that it expires with the uploads, and under a name that nobody can guess.
             target = Path(os.environ["GRADIO_TEMP_DIR"], secrets.token_hex(), f"{source.stem[:40]}-labelled{suffix}")
             options = {"text": text, "header": HEADERS[first_row], "threshold": least or None}
-            report = _classify_file(picker.pick(own, name), source, target, options)
+            report = _classify_file(name, picker.models[name], source, target, options)
         except NewsclfError as error:
-            return render("problem", without_folder(error, path)), _no_download()
+            return render("problem", for_page(error, path)), _no_download()
         return report, gr.update(value=str(target), visible=True)
 
-    def receive(path: str | None, first_row: str, own: Models, name: str) -> tuple:
+    def receive(path: str | None, first_row: str, name: str) -> tuple:
         """The columns to offer, with a guess at the text; `label_rows` reports whatever is wrong with the file."""
-        schema, names, text = picker.pick(own, name).schema, [], []
+        schema, names, text = picker.models[name].schema, [], []
         try:
             batch = first_batch(path, schema.hints(header=HEADERS[first_row]))
             names = batch.schema.names
@@ -75,13 +72,13 @@ def build(picker: ModelPicker) -> None:
         as_workbook = ".xlsx" if Path(path or "").suffix.lower() in WORKBOOK_SUFFIXES else gr.skip()
         return gr.update(choices=names, value=text), render("hint", "Classifying…"), _no_download(), as_workbook
 
-    inputs = [upload, columns, header, threshold, output, *picker.inputs]
+    inputs = [upload, columns, header, threshold, output, picker.choice]
     event = {"fn": label_rows, "inputs": inputs, "outputs": [summary, download], "concurrency_id": "file", **PRIVATE}
     offered = [columns, summary, download, output]
-    gr.on([upload.upload, header.change], receive, [upload, header, *picker.inputs], offered, **PRIVATE).then(**event)
+    gr.on([upload.upload, header.change], receive, [upload, header, picker.choice], offered, **PRIVATE).then(**event)
     button.click(**event)
     # A result never stays on show beside settings that did not make it.
-    changes = [columns.input, threshold.input, output.input, picker.choice.change]
+    changes = [columns.input, threshold.change, output.input, picker.choice.change]
     gr.on(changes, _withdraw, upload, [summary, download], **PRIVATE)
     upload.clear(
         lambda: (gr.update(choices=[], value=[]), render("hint", WELCOME), _no_download()),
@@ -90,7 +87,7 @@ def build(picker: ModelPicker) -> None:
     )
 
 
-def _classify_file(classifier: Classifier, source: Path, target: Path, options: dict[str, Any]) -> str:
+def _classify_file(name: str, classifier: Classifier, source: Path, target: Path, options: dict[str, Any]) -> str:
     """Write the labelled rows a batch at a time, and return their summary."""
     doubtful: list[tuple[float, int, str, str]] = []
     done, progress = 0, gr.Progress()
@@ -101,35 +98,26 @@ def _classify_file(classifier: Classifier, source: Path, target: Path, options: 
         rows = np.argsort(scores, kind="stable")[:DOUBTFUL_ROWS]
         rows = rows[~predictions.blank[rows]]
         for row, content in zip(rows.tolist(), predictions.texts.take(rows).strings(), strict=True):
-            doubtful.append(
-                (scores[row], done + row + 1, shorten(content), predictions.classes[predictions.order[row, 0]])
-            )
+            doubtful.append((scores[row], done + row, shorten(content), predictions.classes[predictions.order[row, 0]]))
         doubtful, done = heapq.nsmallest(DOUBTFUL_ROWS, doubtful), done + len(predictions)
         progress((done, None), unit="rows")
 
-    with _notes() as notes:
+    with collected_notes(str(source)) as notes:
         summary = predict(classifier, input=source, output=target, on_batch=watch, **options)
     counts = [("(no label)" if label is None else label, count) for label, count in summary.counts.most_common()]
-    table = [(f"{row:,}", content, label, percent(score)) for score, row, content, label in doubtful]
-    said = [without_folder(each, str(source)) for each in notes]
-    return render("file_summary", summary.rows - summary.blank, summary.blank, counts, table, said)
+    place = _places(source, classifier.schema.hints(options["text"], header=options["header"]), target)
+    table = [(place(row), content, label, percent(score)) for score, row, content, label in doubtful]
+    return render("file_summary", summary.rows - summary.blank, summary.blank, counts, table, notes, name)
 
 
-@contextmanager
-def _notes() -> Iterator[list[str]]:
-    """Collect what the command would print, such as which sheets it read. Other threads serve other visitors."""
-    notes, thread = list[str](), threading.get_ident()
-
-    def keep(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            notes.append(record.getMessage())
-        return True
-
-    logger.addFilter(keep)
-    try:
-        yield notes
-    finally:
-        logger.removeFilter(keep)
+def _places(source: Path, hints: Hints, target: Path) -> Callable[[int], str]:
+    """Names a row of data as a spreadsheet does: by its place in the workbook, or else in the download."""
+    if source.suffix.lower() in WORKBOOK_SUFFIXES and (
+        found := (first_batch(str(source), hints).schema.metadata or {}).get(PLACES_KEY)
+    ):
+        sheets = [xlsx.Place(**each) for each in json.loads(found)]
+        return [f"{each.sheet} {row}" if sheets[1:] else str(row) for each in sheets for row in each.rows].__getitem__
+    return lambda row: str(row + (2 if target.suffix in (".csv", ".xlsx") else 1))
 
 
 def _no_download() -> dict[str, Any]:

@@ -4,27 +4,27 @@ from typing import Any
 
 import gradio as gr
 
-from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.evaluation.intervals import accuracy_interval
 from newsclf.inference.classifier import Classifier
 from newsclf.messages import listing
-from newsclf.reports.plots import confusion_figure, curves_figure, reliability_figure
+from newsclf.reports.confusion import render_confusion
+from newsclf.reports.plots import curves_figure, reliability_figure
 
 
 def build(picker: ModelPicker, tab: gr.Tab) -> None:
     summary = html(elem_id="model-summary")
+    confusion = html(elem_id="confusion")
     with gr.Row():
-        confusion = chart("Confusion matrix")
         reliability = chart("Can the scores be trusted?")
-    curves = chart("Training curves")
+        curves = chart("Training curves")
     classes = html()
 
-    def describe(own: Models, name: str) -> tuple[Any, ...]:
-        classifier = picker.pick(own, name)
+    def describe(name: str) -> tuple[Any, ...]:
+        classifier = picker.models[name]
         if not (metrics := classifier.metrics):
-            return render("hint", "This model came without its metrics."), "", *(show_figure(None) for _ in range(3))
+            return render("hint", "This model came without its metrics."), "", "", show_figure(None), show_figure(None)
         split = "test" if "test" in metrics else "validation"
         scored, history = metrics[split], metrics.get("history")
         rows = [
@@ -34,13 +34,13 @@ def build(picker: ModelPicker, tab: gr.Tab) -> None:
         return (
             _summary(classifier, split),
             render("classes", rows),
-            show_figure(confusion_figure(scored) if "confusion_matrix" in scored else None),
+            render("card", "What is confused", confused) if (confused := render_confusion(scored)) else "",
             show_figure(reliability_figure(scored)),
             show_figure(curves_figure({name: history}) if history else None),
         )
 
     outputs = [summary, classes, confusion, reliability, curves]
-    gr.on([tab.select, picker.choice.input], describe, picker.inputs, outputs, trigger_mode="always_last", **PRIVATE)
+    gr.on([tab.select, picker.choice.input], describe, picker.choice, outputs, trigger_mode="always_last", **PRIVATE)
 
 
 def _summary(classifier: Classifier, split: str) -> str:

@@ -1,9 +1,11 @@
-"""The models on show: those that were served to everyone, and those that one visitor trained."""
+"""The models on show: those that were asked for and, on loopback, those in `runs/`."""
 
 import hashlib
 import itertools
 import os
+import time
 from collections.abc import Container, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,19 +13,56 @@ from filelock import FileLock
 import newsclf
 from newsclf.bundled import bundled
 from newsclf.console import note
+from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
 from newsclf.saved.config import FORMAT
-from newsclf.saved.folder import holds_model
+from newsclf.saved.folder import CONFIG, holds_model
 
-Models = dict[str, Classifier]
+RUNS = Path("runs")
 
 
-def open_models(sources: Sequence[str | os.PathLike]) -> Models:
-    models: Models = {}
-    for source in sources:
-        classifier = load(source)
-        models[shown_name(classifier, models)] = classifier
-    return models
+class Models:
+    """With no `sources`, the sample stands in. `with_runs` adds whatever is in `runs/`, opened when it is chosen."""
+
+    def __init__(self, sources: Sequence[str | os.PathLike], *, with_runs: bool = False) -> None:
+        self.served: dict[str, Classifier] = {}
+        for source in sources or [sample_model()]:
+            classifier = load(source)
+            self.served[shown_name(classifier, self.served)] = classifier
+        self.with_runs, self._is_sample, self._started = with_runs, not sources, time.time()
+
+    def __getitem__(self, name: str) -> Classifier:
+        if name in self.served:
+            return self.served[name]
+        if not (self.with_runs and holds_model(Path(name))):
+            raise NewsclfError(f"The model {name} is no longer there. Reload the page.")
+        return _load(name, _saved_at(name))
+
+    def names(self) -> list[str]:
+        """The first is the default: the newest in `runs/`, unless it is older than the models that were asked for."""
+        saved = self._saved()
+        recent = [name for name in saved if self._is_sample or _saved_at(name) > self._started]
+        return list(dict.fromkeys([*recent, *self.served, *saved]))
+
+    def compared_with(self, name: str) -> dict[str, Classifier]:
+        """The named model, and those that were asked for."""
+        return self.served if name in self.served else {name: self[name]} | ({} if self._is_sample else self.served)
+
+    def _saved(self) -> list[str]:
+        """Newest first."""
+        served = {Path(each.folder.name).expanduser().resolve() for each in self.served.values()}
+        found = [path.parent for depth in ("*", "*/*") for path in RUNS.glob(f"{depth}/{CONFIG}") if self.with_runs]
+        whole = [path for path in found if path.parent.suffix != ".partial" and holds_model(path)]
+        return sorted((path.as_posix() for path in whole if path.resolve() not in served), key=_saved_at, reverse=True)
+
+
+def _saved_at(name: str) -> float:
+    return Path(name, CONFIG).stat().st_mtime
+
+
+@lru_cache(maxsize=4)
+def _load(name: str, saved_at: float) -> Classifier:
+    return load(name)
 
 
 def shown_name(classifier: Classifier, taken: Container[str]) -> str:

@@ -9,8 +9,11 @@ from newsclf.app import classify_tab, file_tab, model_tab, words_tab
 from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
+from newsclf.errors import NewsclfError
 
 KEEP_FILES_SECONDS = 3600
+# A chart that was drawn in a hidden tab is 700 px wide, and Plotly measures again only when the window is resized.
+REMEASURE = "() => requestAnimationFrame(() => window.dispatchEvent(new Event('resize')))"
 # From Gradio's own files, not from a font service.
 FONTS = [
     gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)),
@@ -26,21 +29,25 @@ LOOK: dict[str, Any] = {
 }
 
 
-def build_page(served: Models, *, with_training: bool) -> gr.Blocks:
+def build_page(models: Models) -> gr.Blocks:
     # Given an address in place of an upload, Gradio would download it, whatever its size. It has no setting for this.
     gr.processing_utils.async_ssrf_protected_download = _refuse_address
-    title = f"{next(iter(served))} · newsclf"
-    with gr.Blocks(title=title, analytics_enabled=False, delete_cache=(300, KEEP_FILES_SECONDS)) as page:
+    first = next(iter(models.served))
+    with gr.Blocks(title=f"{first} · newsclf", analytics_enabled=False, delete_cache=(300, KEEP_FILES_SECONDS)) as page:
         with gr.Row():
             with gr.Column(min_width=300):
-                heading = html(render("heading", *next(iter(served.items()))))
+                heading = html(render("heading", first, models[first]))
             choice = gr.Dropdown(
-                list(served), label="Model", visible=len(served) > 1, filterable=False, scale=0, min_width=240
+                list(models.served),
+                label="Model",
+                filterable=False,
+                scale=0,
+                min_width=260,
+                visible=len(models.served) > 1,
             )
-        picker = ModelPicker(served, gr.State({}), choice)
-        choice.change(
-            lambda own, name: render("heading", name, picker.pick(own, name)), picker.inputs, heading, **PRIVATE
-        )
+        picker = ModelPicker(models, choice)
+        page.load(lambda: picker.offered(), outputs=choice, **PRIVATE)
+        choice.change(lambda name: _heading(models, name), choice, heading, **PRIVATE)
         with gr.Tabs() as tabs:
             with gr.Tab("Classify", id="Classify"):
                 classify_tab.build(picker)
@@ -50,12 +57,23 @@ def build_page(served: Models, *, with_training: bool) -> gr.Blocks:
                 model_tab.build(picker, tab)
             with gr.Tab("Words") as tab:
                 words_tab.build(picker, tab)
-            if with_training:
+            if models.with_runs:
                 from newsclf.app import train_tab
+                from newsclf.app.training_panel import TrainingPanel
 
+                panel = TrainingPanel(picker, tabs)
                 with gr.Tab("Train"):
-                    train_tab.build(picker, tabs)
+                    train_tab.build(panel)
+                panel.connect(page)
+        tabs.change(None, js=REMEASURE, **PRIVATE)
     return page.queue(default_concurrency_limit=4, max_size=200)
+
+
+def _heading(models: Models, name: str) -> str:
+    try:
+        return render("heading", name, models[name])
+    except NewsclfError as error:
+        return render("problem", error)
 
 
 async def _refuse_address(url: str, cache_dir: str) -> str:

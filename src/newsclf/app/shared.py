@@ -6,7 +6,6 @@ from typing import Any
 import gradio as gr
 
 from newsclf.app.models import Models
-from newsclf.inference.classifier import Classifier
 
 # For each event that only the page itself uses.
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minimal"}
@@ -17,21 +16,17 @@ HEADERS = {"Work it out": None, "Names the columns": True, "Is data": False}  # 
 class ModelPicker:
     """The models that a visitor can choose from."""
 
-    served: Models
-    own: gr.State  # the models that this visitor trained; Gradio keeps one value for each open page
+    models: Models
     choice: gr.Dropdown
 
-    @property
-    def inputs(self) -> list[Any]:
-        """The components whose values `pick` takes."""
-        return [self.own, self.choice]
-
-    def pick(self, own: Models, name: str) -> Classifier:
-        return (self.served | own)[name]
+    def offered(self, name: str | None = None) -> dict[str, Any]:
+        """The list as it is now, with `name` or else the default chosen."""
+        names = self.models.names()
+        return gr.update(choices=names, value=name or names[0], visible=len(names) > 1)
 
 
 def html(value: str = "", **options: Any) -> gr.HTML:
-    return gr.HTML(value, apply_default_css=False, js_on_load=None, **options)
+    return gr.HTML(value, apply_default_css=False, **{"js_on_load": None} | options)
 
 
 def chart(title: str) -> gr.Plot:

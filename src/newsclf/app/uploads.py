@@ -1,6 +1,5 @@
 """What the File and Train tabs do alike with an uploaded file."""
 
-import re
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -41,9 +40,3 @@ def training_sample(upload: str | None, header: bool | None) -> pa.RecordBatch:
     if batch is None:
         raise NewsclfError(f"{upload} has no rows to train on.")
     return read_export(pa.table(batch)).combine_chunks().to_batches()[0]
-
-
-def without_folder(message: object, upload: str | None) -> str:
-    """A message that names the file as the visitor knows it, and the page's control in place of an option."""
-    said = re.sub(r"give data\.header=.*? other commands", "say so under “First row”", str(message))
-    return said.replace(upload, Path(upload).name) if upload else said

@@ -1,12 +1,13 @@
 """Results as HTML. Jinja escapes every value, and Gradio's toasts and Markdown are never given a user's text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from newsclf.data.cells import as_text
+from newsclf.evaluation.intervals import accuracy_interval
 from newsclf.inference.explanation import Explanation
 from newsclf.messages import counted
 
@@ -22,6 +23,10 @@ def shorten(text: str) -> str:
 def percent(share: float) -> str:
     """A model is never quite certain, so rounding must not say that it is."""
     return ">99.9%" if share > 0.999 else "<0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def accuracy_range(scored: Mapping[str, Any]) -> str:
+    return "{:.1%} (95% interval {:.1%} to {:.1%})".format(scored["accuracy"], *accuracy_interval(scored))
 
 
 def marked(explanation: Explanation) -> Iterator[tuple[str, float, float]]:
@@ -52,7 +57,7 @@ def render(view: str, *values: Any, **named: Any) -> str:
     return html.encode(errors="replace").decode()  # JSON cannot carry a lone surrogate back
 
 
-def preview(batch: pa.RecordBatch) -> str:
+def preview(batch: pa.RecordBatch, notes: list[str]) -> str:
     names = batch.schema.names[:PREVIEW_COLUMNS]
     columns = [as_text(batch.column(name).slice(0, PREVIEW_ROWS)).to_pylist() for name in names]
-    return render("preview", names, list(zip(*columns, strict=True)))
+    return render("preview", names, list(zip(*columns, strict=True)), notes)

@@ -5,12 +5,11 @@ from typing import Any
 
 import gradio as gr
 
-from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
 from newsclf.inference.embeddings import DISTANCES, WordVectors
-from newsclf.reports.maps import pca_figure, telling_words, tsne_figure
+from newsclf.reports.maps import NEIGHBOURS, pca_figure, telling_words, tsne_figure
 
 MAPS = {"2D (PCA)": pca_figure, "3D (t-SNE)": tsne_figure}
 LONGEST_WORD = 100
@@ -27,34 +26,37 @@ def build(picker: ModelPicker, tab: gr.Tab) -> None:
         with gr.Column(scale=3, min_width=300):
             picture = chart("Each word in the colour of its label")
 
-    def list_nearest(typed: str | None, measure: str, own: Models, name: str) -> str:
-        classifier = picker.pick(own, name)
+    def list_nearest(typed: str | None, measure: str, name: str) -> str:
+        classifier = picker.models[name]
         if (vectors := _vectors(classifier)) is None or not vectors.words:
             return render("hint", f"This model ({classifier.kind}) has no word vectors. Networks such as cnn do.")
-        asked = _tidied(typed) or vectors.words[telling_words(vectors)[0]]
+        asked = _asked(vectors, typed)
         try:
-            rows = [(other, f"{apart:.3f}") for other, apart in vectors.nearest(asked, 10, measure)]
+            rows = [(other, f"{apart:.3f}") for other, apart in vectors.nearest(asked, NEIGHBOURS, measure)]
         except NewsclfError as error:
             return render("problem", error)
-        return render("neighbours", asked, "Distance", rows)
+        return render("neighbours", asked, rows, len(vectors.token_ids(asked)) > 1)
 
-    def draw_map(typed: str | None, kind: str, own: Models, name: str) -> dict[str, Any]:
-        if (vectors := _vectors(picker.pick(own, name))) is None or not vectors.words:
+    def draw_map(typed: str | None, kind: str, measure: str, name: str) -> dict[str, Any]:
+        if (vectors := _vectors(picker.models[name])) is None or not vectors.words:
             return show_figure(None)
         try:
-            return show_figure(_map(vectors, kind, _tidied(typed)))
+            return show_figure(_map(vectors, kind, _asked(vectors, typed), measure))
         except NewsclfError:  # an unknown word, which the list reports
-            return show_figure(_map(vectors, kind, ""))
+            return show_figure(_map(vectors, kind, "", measure))
 
-    changes, options = [tab.select, picker.choice.input, word.submit], {"trigger_mode": "always_last", **PRIVATE}
-    gr.on([*changes, distance.input], list_nearest, [word, distance, *picker.inputs], nearest, **options)
-    gr.on([*changes, view.input], draw_map, [word, view, *picker.inputs], picture, concurrency_limit=1, **options)
+    changes = [tab.select, picker.choice.input, word.submit, distance.input]
+    options = {"trigger_mode": "always_last", **PRIVATE}
+    gr.on(changes, list_nearest, [word, distance, picker.choice], nearest, **options)
+    gr.on(
+        [*changes, view.input], draw_map, [word, view, distance, picker.choice], picture, concurrency_limit=1, **options
+    )
 
 
-def _tidied(typed: str | None) -> str:
-    return (typed or "").strip()[:LONGEST_WORD]
+def _asked(vectors: WordVectors, typed: str | None) -> str:
+    return (typed or "").strip()[:LONGEST_WORD] or vectors.words[telling_words(vectors)[0]]
 
 
 @lru_cache(maxsize=16)
-def _map(vectors: WordVectors, kind: str, word: str) -> Any:
-    return MAPS[kind](vectors, [word] if word else [])
+def _map(vectors: WordVectors, kind: str, word: str, distance: str) -> Any:
+    return MAPS[kind](vectors, [word] if word else [], distance=distance)

@@ -14,7 +14,7 @@ from newsclf.console import note
 from newsclf.display import Blocks, Result, Table
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError, require
-from newsclf.evaluation.tables import accuracy_text, held_out, split_title, unmeasured_blocks
+from newsclf.evaluation.tables import held_out, split_title, unmeasured_blocks
 from newsclf.experiments.spaces import Range, Space, TuneSpec, applicable, own_settings, read_search
 from newsclf.experiments.variants import describe, is_named, read_experiment, variant
 from newsclf.messages import counted
@@ -45,12 +45,12 @@ class Search(Result):
 
     def __repr__(self) -> str:
         best, trials = self.trials[0], counted(len(self.trials), "trial")
-        return f"<Search: {trials} in {self.path}, best {self.metric} {_score_text(best, self.metric)}>"
+        return f"<Search: {trials} in {self.path}, best {self.metric} {best.score_text(self.metric)}>"
 
     def blocks(self) -> Blocks:
         shown, held = self.trials[:SHOWN_TRIALS], self.trials[0].held_out
         metric = "accuracy (95% interval)" if self.metric == "accuracy" else self.metric.replace("_f1", " F1")
-        rows = [[one.overrides, str(one.number), _score_text(one, self.metric), f"{one.seconds:.1f}"] for one in shown]
+        rows = [[one.overrides, str(one.number), one.score_text(self.metric), f"{one.seconds:.1f}"] for one in shown]
         yield Table(["Settings", "Trial", f"{split_title('validation', held)}\n{metric}", "Seconds"], rows)
         yield from unmeasured_blocks("validation", held)
 
@@ -122,7 +122,7 @@ def tune(
             done.append(Trial(number, settings, scores, round(time.perf_counter() - started, 2), error, held))
             results.record(dataclasses.asdict(done[-1]))
             title = split_title("validation", held)
-            note(f"It failed. {error}" if error else f"{title} {metric} {_score_text(done[-1], metric)}.")
+            note(f"It failed. {error}" if error else f"{title} {metric} {done[-1].score_text(metric)}.")
         best = ranked(done)[0]
         if best.error:
             results.records.clear()
@@ -134,12 +134,6 @@ def tune(
         page = render_search(results.out.resolve().name, shown, list(space), metric)
         results.reserve("report.html").write_text(page, encoding="utf-8")
     return Search(results.out, metric, shown, winner, path)
-
-
-def _score_text(trial: "Trial", metric: str) -> str:
-    return (
-        accuracy_text(trial.held_out | {metric: trial.score}) if metric == "accuracy" and trial.scores else trial.result
-    )
 
 
 def _may_go_on(spec: TuneSpec, trials: "list[Trial]") -> bool:

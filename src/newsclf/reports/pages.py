@@ -11,6 +11,10 @@ CHART_CONFIG = {"displaylogo": False, "responsive": True}
 
 
 def render_page(template: str, **context: Any) -> str:
+    return str(render_part(template, plotly=Markup(get_plotlyjs()), **context))
+
+
+def render_part(template: str, **context: Any) -> Markup:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("newsclf.reports"),
         autoescape=True,
@@ -19,7 +23,7 @@ def render_page(template: str, **context: Any) -> str:
         lstrip_blocks=True,
     )
     pages.filters |= {"chart": _chart, "percent": "{:.1%}".format, "precise": "{:.2%}".format, "count": "{:,}".format}
-    return pages.get_template(template).render(plotly=Markup(get_plotlyjs()), **context)
+    return Markup(pages.get_template(template).render(**context))
 
 
 def _chart(figure: go.Figure) -> Markup:

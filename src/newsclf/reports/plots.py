@@ -12,7 +12,6 @@ INK, GRID, CLEAR = "#788291", "rgba(128,138,153,0.2)", "rgba(0,0,0,0)"
 UNWANTED_BUTTONS = ["sendChartToCloud", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]
 LONGEST_NAME = 28
 MOST_CLASSES = 30  # in one chart
-MOST_NUMBERED = 20  # classes in a confusion matrix that still has room for its counts
 _TITLE = {"standoff": 10, "font": {"size": 13}}
 _AXIS = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True, "ticks": "", "title": _TITLE}
 THEME = {
@@ -22,6 +21,7 @@ THEME = {
     "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
     "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
     "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
+    "dragmode": False,  # so that a swipe scrolls the page; the toolbar turns zooming on
     "hoverlabel": {"namelength": -1},
     # Plotly's "Share chart" button would upload the chart's data, and the others would cover the legend.
     "modebar": {"bgcolor": CLEAR, "color": INK, "activecolor": COLOURS[0], "remove": UNWANTED_BUTTONS},
@@ -52,45 +52,6 @@ def named_axis(names: Sequence[str], longest: int = LONGEST_NAME, **axis: Any) -
 def message_figure(message: str) -> go.Figure:
     hidden = {"visible": False}
     return figure([], height=120, xaxis=hidden, yaxis=hidden, annotations=[{"text": message, "showarrow": False}])
-
-
-def confusion_figure(metrics: Mapping[str, Any]) -> go.Figure:
-    """One split's confusion matrix, shaded by share of the true class. Of many classes, the most confused ones."""
-    if "confusion_matrix" not in metrics:
-        return message_figure("No confusion matrix: the model gives several labels a text, or has very many classes.")
-    names, counts = metrics["confusion_matrix"]["labels"], np.array(metrics["confusion_matrix"]["counts"])
-    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
-    errors = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
-    kept = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
-    among = f" (the {len(kept)} most confused of {len(names)} classes)" if len(kept) < len(names) else ""
-    names, counts, shares = [names[at] for at in kept], counts[np.ix_(kept, kept)], shares[np.ix_(kept, kept)]
-    cells = {
-        "type": "heatmap",
-        "z": np.sqrt(shares).tolist(),  # the root lets a few errors show beside a full diagonal
-        "zmin": 0,
-        "zmax": 1,
-        "colorscale": [[0, "#eef3fc"], [0.5, "#9dbff7"], [1, "#1d4ed8"]],
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "text": [[f"{count:,}" if count else "" for count in row] for row in counts],
-        "texttemplate": "%{text}" if len(names) <= MOST_NUMBERED else "",
-        "hovertext": [
-            [
-                f"{escape_tags(true)} → {escape_tags(predicted)}<br>"
-                f"{counts[row, column]:,} ({shares[row, column]:.1%} of class)"
-                for column, predicted in enumerate(names)
-            ]
-            for row, true in enumerate(names)
-        ],
-        "hoverinfo": "text",
-    }
-    return figure(
-        [cells],
-        height=max(360, 170 + 22 * len(names)),
-        xaxis=named_axis(names, title=f"Predicted{among}"),
-        yaxis=named_axis(names, title="True", autorange="reversed"),
-    )
 
 
 def curves_figure(histories: Mapping[str, Sequence[Mapping[str, float]] | None]) -> go.Figure:

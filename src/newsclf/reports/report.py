@@ -11,9 +11,11 @@ import yaml
 
 from newsclf.data.corpus import Corpus
 from newsclf.data.split import Split
+from newsclf.evaluation.confusions import confused_pairs
 from newsclf.evaluation.scored import ScoredSplit
 from newsclf.inference.classifier import Classifier
 from newsclf.reports import plots
+from newsclf.reports.confusion import render_confusion
 from newsclf.reports.pages import render_page
 from newsclf.text.cleaning import UNSPACED
 
@@ -34,7 +36,9 @@ def render_report(title: str, classifier: Classifier, corpus: Corpus, scored: di
         class_count=len(classifier.labels),
         metrics=metrics,
         split=split,
-        confusion="confusion_matrix" in metrics[split] and plots.confusion_figure(metrics[split]),
+        confusion=render_confusion(
+            metrics[split], confused_pairs(found.predicted, found.split.targets, found.split.labels)
+        ),
         accepted=[_tried(row, found) for row in metrics["validation"]["calibration"]["accepted"]],
         reliability=plots.reliability_figure(metrics[split]),
         curves=metrics.get("history") and plots.curves_figure({title: metrics["history"]}),

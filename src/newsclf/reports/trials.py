@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 
 from newsclf.data.formats.writing import write_batches
+from newsclf.evaluation.tables import accuracy_text
 from newsclf.reports import plots
 from newsclf.reports.pages import render_page
 
@@ -36,6 +37,12 @@ class Trial:
         """The score, and its standard deviation if there are folds."""
         spread = f" ± {100 * statistics.stdev(self.scores):.2f}" if len(self.scores) > 1 else ""
         return "failed" if self.score is None else f"{self.score:.2%}{spread}"
+
+    def score_text(self, metric: str) -> str:
+        """An accuracy comes with its 95% interval."""
+        return (
+            accuracy_text(self.held_out | {metric: self.score}) if metric == "accuracy" and self.scores else self.result
+        )
 
     @property
     def overrides(self) -> str:
@@ -65,8 +72,8 @@ def write_trials(path: Path, trials: Sequence[Trial], keys: Sequence[str], metri
 
 def render_search(title: str, trials: Sequence[Trial], keys: Sequence[str], metric: str) -> str:
     name = METRIC_NAMES[metric]
-    chart = _figure(trials, name)
-    return render_page("search.html", title=f"Search: {title}", trials=trials, keys=keys, metric=name, chart=chart)
+    shown = {"trials": trials, "keys": keys, "metric": metric, "metric_name": name, "chart": _figure(trials, name)}
+    return render_page("search.html", title=f"Search: {title}", **shown)
 
 
 def _figure(trials: Sequence[Trial], metric: str) -> go.Figure:
