@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 PYTHON = (sys.executable, "-S")  # without site-packages, and so without the editable newsclf
 
 
-def install(requirements: list[str], site: Path) -> dict[str, str]:
+def install(requirements: list[str], site: Path, dependencies: bool = True) -> dict[str, str]:
     """Fill `site`, and return the variables with which PYTHON uses it."""
     site.mkdir(parents=True, exist_ok=True)
     waiting, seen = [Requirement(line) for line in requirements], set()
@@ -20,7 +20,7 @@ def install(requirements: list[str], site: Path) -> dict[str, str]:
         assert wanted.specifier.contains(found.version, prereleases=True), f"{wanted} is not met by {found.version}"
         for extra in {(found.name, extra) for extra in ("", *wanted.extras)} - seen:
             seen.add(extra)
-            needs = map(Requirement, found.requires or ())
+            needs = map(Requirement, found.requires or ()) if dependencies else ()
             waiting += [need for need in needs if not need.marker or need.marker.evaluate({"extra": extra[1]})]
             for top in {line.split(",")[0].split("/")[0] for line in found.read_text("RECORD").splitlines()} - {".."}:
                 if not (site / top).is_symlink():

@@ -16,6 +16,7 @@ from contextlib import ExitStack, chdir
 from pathlib import Path
 from unittest.mock import patch
 
+import httpx
 import typer
 from serving import serving
 from toy import cli
@@ -24,20 +25,31 @@ from newsclf.cli.main import app
 from newsclf.recipe.loading import load_settings
 
 ROOT = Path(__file__).parents[1]
-DEFAULT_ADDRESS = "http://127.0.0.1:7860"
+DEFAULT_ADDRESSES = {"demo": "http://127.0.0.1:7860", "serve": "http://127.0.0.1:8000"}
 
 
 class Page:
     def __init__(self, servers):
-        self.servers, self.address = servers, DEFAULT_ADDRESS
+        self.servers, self.addresses = servers, {}
+
+    def readdressed(self, code):
+        """With the address of the server that the page started, in place of the default one."""
+        for command, default in DEFAULT_ADDRESSES.items():
+            if default in code:
+                code = code.replace(default, self.addresses[command])
+        return code
 
     def python(self, code):
-        exec(code.replace(DEFAULT_ADDRESS, self.address), vars(sys.modules["__main__"]))  # as in a script
+        exec(self.readdressed(code), vars(sys.modules["__main__"]))  # as in a script
 
     def yaml(self, recipe):
         Path("my_recipe.yaml").write_text(recipe)
         for command in re.findall(r"^(compare|tune):", recipe, re.MULTILINE):
             self.newsclf([command, "my_recipe.yaml"])
+
+    def promql(self, query):
+        known = httpx.get(f"{self.addresses['serve']}/metrics").text
+        assert all(f"\n{name}" in known for name in re.findall(r"newsclf_\w+", query))
 
     def bash(self, script):
         for line in script.replace("\\\n", " ").splitlines():
@@ -48,10 +60,12 @@ class Page:
             match words:
                 case ["newsclf", *arguments, "<", file] | ["cat", file, "|", "newsclf", *arguments]:
                     self.newsclf(arguments, Path(file).read_bytes())
-                case ["newsclf", "demo", *models]:
+                case ["newsclf", "demo" | "serve" as name, *models]:
                     folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
-                    command = "-m", "newsclf", "demo", *map(os.path.abspath, models)
-                    self.address = self.servers.enter_context(serving(folder, *command, offline=False)).url
+                    command = "-m", "newsclf", name, *map(os.path.abspath, models), *["--port=0"] * (name == "serve")
+                    self.addresses[name] = self.servers.enter_context(serving(folder, *command, offline=False)).url
+                case ["curl", url, "-d", body] if url.startswith(DEFAULT_ADDRESSES["serve"]):
+                    httpx.post(self.readdressed(url), content=body).raise_for_status()
                 case ["newsclf", *arguments]:
                     self.newsclf(arguments)
                 case _:
@@ -75,7 +89,7 @@ def check_without_running(words):
             assert re.fullmatch(r"\.\[(\w+)\]", wanted)[1] in extras
         case ["hf", "auth", "login"]:
             assert Path(sys.executable).with_name("hf").is_file()
-        case [assignment] if "=" in assignment:
+        case [assignment] | ["export", assignment, *_] if "=" in assignment:
             pass
         case _:
             name, *arguments = words[words.index("newsclf") + 1 :]

@@ -15,7 +15,7 @@ from toy import EXAMPLES, QUICK, cli, toy_rows
 from transformers import AutoTokenizer
 
 import newsclf
-from newsclf.inference.onnx import export
+from newsclf import export
 from newsclf.recipe.kinds import KINDS
 
 FORESTS = ("random_forest", "xgboost")

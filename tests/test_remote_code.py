@@ -14,9 +14,8 @@ from hub_stand_in import WRITE_TOKEN
 from toy import EXAMPLES, TOPICS
 
 import newsclf
-from newsclf import models
+from newsclf import export, models
 from newsclf.hub import push
-from newsclf.inference.onnx import export
 from newsclf.saved.folder import CODE_FILES
 
 TEXTS = [*EXAMPLES.values(), ""]

@@ -111,8 +111,10 @@ def test_torch_is_required_only_by_the_kinds_that_use_it(trained, hub, kind, wan
     assert needed & {"torch", "transformers"} == ({"torch", "transformers"} if wanted else set())
 
 
-def test_the_spaces_versions_are_the_packages(trained, hub):
+def test_the_spaces_versions_are_pinned_within_the_packages_bounds(trained, hub):
     push(trained("han"), REPO, space=SPACE)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     ours = [*project["dependencies"], *project["optional-dependencies"]["app"]]
-    assert set(requirements(hub)) <= set(ours)
+    bounds = {wanted.name: wanted.specifier for wanted in map(Requirement, ours)}
+    for name, version in (line.split("==") for line in requirements(hub)):
+        assert version in bounds[name]

@@ -26,6 +26,8 @@ def test_the_wheel_carries_the_recipes_the_sample_the_card_template_and_the_spac
     for path in (
         *(ROOT / "recipes").rglob("*.*"),
         *(ROOT / "space").glob("*.*"),
+        *(ROOT / "service").glob("*.*"),
+        ROOT / "service/Dockerfile",
         ROOT / "model_cards/template.md.jinja",
     ):
         assert (package / "bundled" / path.relative_to(ROOT)).read_bytes() == path.read_bytes()

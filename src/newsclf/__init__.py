@@ -18,21 +18,23 @@ if TYPE_CHECKING:
     from newsclf.experiments.checking import Findings, check
     from newsclf.experiments.comparison import Comparison, compare
     from newsclf.experiments.search import Search, tune
+    from newsclf.exporting.export import Export, export
     from newsclf.hub import Pushed, push
     from newsclf.inference.classifier import Classifier, load
     from newsclf.inference.embeddings import WordVectors
     from newsclf.inference.explanation import Explanation, explain
-    from newsclf.inference.onnx import Export, export
     from newsclf.inference.predicting import PredictionSummary, predict
     from newsclf.inference.predictions import Predictions
     from newsclf.reports.neighbours import Embeddings, embeddings
+    from newsclf.serving.supervisor import Service, serve
     from newsclf.training.run import Run, train
 
 __all__ = [
     "ClassificationMetrics",
     "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
-    "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "TextClassifier", "WordVectors", "app", "check",
-    "compare", "demo", "embeddings", "evaluate", "explain", "export", "hub", "load", "predict", "push", "train", "tune",
+    "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "Service", "TextClassifier", "WordVectors", "app",
+    "check", "compare", "demo", "embeddings", "evaluate", "explain", "export", "hub", "load", "predict", "push",
+    "serve", "train", "tune",
 ]  # fmt: skip
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
@@ -43,14 +45,15 @@ _HOMES = {
     "experiments.checking": ("Findings", "check"),
     "experiments.comparison": ("Comparison", "compare"),
     "experiments.search": ("Search", "tune"),
+    "exporting.export": ("Export", "export"),
     "hub": ("Pushed", "push"),
     "inference.classifier": ("Classifier", "load"),
     "inference.embeddings": ("WordVectors",),
     "inference.explanation": ("Explanation", "explain"),
-    "inference.onnx": ("Export", "export"),
     "inference.predicting": ("PredictionSummary", "predict"),
     "inference.predictions": ("Predictions",),
     "reports.neighbours": ("Embeddings", "embeddings"),
+    "serving.supervisor": ("Service", "serve"),
     "training.run": ("Run", "train"),
 }
 

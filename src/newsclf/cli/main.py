@@ -26,6 +26,7 @@ COMMANDS = (
     "tune",
     "explain",
     "embeddings",
+    "serve",
     "export",
     "push",
     "demo",

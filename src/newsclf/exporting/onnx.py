@@ -1,9 +1,7 @@
 """Exporting a model to ONNX, with a tokenizer that needs only `tokenizers`. An export is checked before it is kept."""
 
-import os
 import random
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,6 @@ from tokenizers import Tokenizer
 
 from newsclf.console import progress, quiet_libraries
 from newsclf.errors import NewsclfError, require
-from newsclf.inference.classifier import Classifier, load
 from newsclf.outputs.jobs import writing_folder
 from newsclf.saved.folder import CONFIG, Folder, write_json
 from newsclf.vectors.pretrained import load_model, load_tokenizer
@@ -25,22 +22,11 @@ TRACED_LENGTHS = [30, 11]  # in words; unequal, so that the trace takes the path
 CHECKED_LENGTHS = [[0], [1], [2, 0, 7, 60, 3], [1500, 25]]
 
 
-@dataclass(frozen=True)
-class Export:
-    """A model in ONNX."""
-
-    path: Path  # the folder
-    graph: Path
-    largest_difference: float  # between the logits of ONNX Runtime and of torch
-
-
-def export(model: str | os.PathLike | Classifier, out: str | os.PathLike, *, overwrite: bool = False) -> Export:
-    """Write model.onnx, which maps ids and masks of any shape to logits, with its tokenizer and labels."""
+def export_onnx(folder: Folder, out: Path, *, overwrite: bool) -> float:
+    """Returns the largest difference between the logits of ONNX Runtime and of torch."""
     require("onnx", "onnx")
     require("onnxruntime", "onnx")
-    out = Path(out).expanduser()
     exported = (out / CONFIG).is_file() and b'"exported_by": "newsclf"' in (out / CONFIG).read_bytes()
-    folder = (model if isinstance(model, Classifier) else load(model)).folder
     if not folder.config.runs_in_torch:
         what = (
             "is a forest" if folder.config.parts and folder.config.parts.forest else "reads statistics of the raw text"
@@ -54,8 +40,7 @@ def export(model: str | os.PathLike | Classifier, out: str | os.PathLike, *, ove
         progress("Exporting"),
         quiet_libraries(),
     ):
-        difference = _write_checked(folder, draft)
-    return Export(out, out / GRAPH, difference)
+        return _write_checked(folder, draft)
 
 
 def _write_checked(folder: Folder, out: Path) -> float:

@@ -1,0 +1,1 @@
+"""A model in a form that runs without newsclf installed."""

@@ -1,0 +1,1 @@
+"""The HTTP service. `supervisor` listens, and each `worker` process answers."""
