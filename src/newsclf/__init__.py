@@ -25,16 +25,16 @@ if TYPE_CHECKING:
     from newsclf.inference.explanation import Explanation, explain
     from newsclf.inference.predicting import PredictionSummary, predict
     from newsclf.inference.predictions import Predictions
+    from newsclf.reports.drifting import Drift, drift
     from newsclf.reports.neighbours import Embeddings, embeddings
     from newsclf.serving.supervisor import Service, serve
     from newsclf.training.run import Run, train
 
 __all__ = [
-    "ClassificationMetrics",
-    "Classifier", "Comparison", "Demo", "Embeddings", "Evaluation", "Explanation", "Export", "Findings", "NewsclfError",
-    "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "Service", "TextClassifier", "WordVectors", "app",
-    "check", "compare", "demo", "embeddings", "evaluate", "explain", "export", "hub", "load", "predict", "push",
-    "serve", "train", "tune",
+    "ClassificationMetrics", "Classifier", "Comparison", "Demo", "Drift", "Embeddings", "Evaluation", "Explanation",
+    "Export", "Findings", "NewsclfError", "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "Service",
+    "TextClassifier", "WordVectors", "app", "check", "compare", "demo", "drift", "embeddings", "evaluate", "explain",
+    "export", "hub", "load", "predict", "push", "serve", "train", "tune",
 ]  # fmt: skip
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
@@ -52,6 +52,7 @@ _HOMES = {
     "inference.explanation": ("Explanation", "explain"),
     "inference.predicting": ("PredictionSummary", "predict"),
     "inference.predictions": ("Predictions",),
+    "reports.drifting": ("Drift", "drift"),
     "reports.neighbours": ("Embeddings", "embeddings"),
     "serving.supervisor": ("Service", "serve"),
     "training.run": ("Run", "train"),

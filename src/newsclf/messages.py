@@ -1,5 +1,6 @@
 """Phrases that notes and errors share."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -11,3 +12,9 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def one_line(text: str, longest: int = 60) -> str:
+    """A user's text for a cell of a table: short, and with nothing that a terminal would obey."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text[: 2 * longest]).split())
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"

@@ -5,7 +5,6 @@ import typer
 
 import newsclf
 from newsclf.cli import options
-from newsclf.cli.evaluate import Header, Pattern
 from newsclf.console import note
 from newsclf.messages import counted
 from newsclf.outputs import new_path
@@ -18,8 +17,8 @@ def check(
     ] = None,
     text: options.Text = None,
     label: options.Label = None,
-    header: Header = None,
-    pattern: Pattern = None,
+    header: options.Header = None,
+    pattern: options.Pattern = None,
     test: Annotated[str | None, typer.Option(metavar="DATA", help="Test data, to look for overlap with.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Let --output replace a file.")] = False,
 ) -> None:

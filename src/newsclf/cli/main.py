@@ -21,6 +21,7 @@ COMMANDS = (
     "train",
     "predict",
     "evaluate",
+    "drift",
     "check",
     "compare",
     "tune",

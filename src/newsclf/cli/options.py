@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,5 +23,11 @@ Label = Annotated[
     list[str] | None, typer.Option("--label", metavar="COL", help="The label column. Repeat for columns of 0 and 1.")
 ]
 Test = Annotated[str | None, typer.Option("--test", metavar="DATA", help="Test data, scored once at the end.")]
+Pattern = Annotated[str | None, typer.Option(metavar="LAYOUT", help="How a line holds its label, such as text@label.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Results = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: a new one in runs/]")]
+By = Annotated[
+    str | None, typer.Option("--by", metavar="COL", help="Give figures for each value or period of a column.")
+]
+Period = Annotated[Literal["day", "week", "month", "year"], typer.Option(help="How --by groups dates.")]
+Header = Annotated[bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")]

@@ -51,16 +51,25 @@ def load_labelled(
     label: str | Sequence[str] | None = None,
     header: bool | None = None,
     pattern: str | None = None,
+    by: str | None = None,
+    kept: list[pa.RecordBatch] | None = None,
 ) -> Split:
-    """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one."""
+    """Data to evaluate a model on, in source order and numbered like its classes: its test split, if it has one.
+
+    `kept` is given the rows as they were read, with all their columns, of which `by` is expected to be one.
+    """
     text = as_list(text) if text else None
     try:
         DataSpec(pattern=pattern)
     except ValueError:
         raise NewsclfError(f"The pattern is {pattern!r}. Expected column names, once each, as in text@label.") from None
     told = replace(schema, label_column=as_names(label) or schema.label_column, pattern=pattern or schema.pattern)
-    opened = open_source(source, hints=told.hints(text, header=header))
-    rows = _read_like(opened.held_out(), opened.name, schema, text, label)
+    opened = open_source(source, hints=told.hints(text, header=header, by=by))
+    batches = opened.held_out()
+    if kept is not None:
+        kept += spill.collect(filter(len, batches))
+        batches = iter(kept)
+    rows = _read_like(batches, opened.name, schema, text, label)
     checks.note_unseen(rows.labels.counts(), schema.labels, opened.name)
     return rows.numbered(schema.labels, schema.multi_label)
 

@@ -38,9 +38,9 @@ class Schema:
 
     pattern: str | None = None  # `data.pattern`
 
-    def hints(self, text: Sequence[str] | None = None, *, header: bool | None = None) -> Hints:
-        """For reading a file like the training data. `text` replaces the text columns."""
-        columns = [*(text or self.text_columns), *as_names(self.label_column)]
+    def hints(self, text: Sequence[str] | None = None, *, header: bool | None = None, by: str | None = None) -> Hints:
+        """For reading a file like the training data. `text` replaces the text columns, and `by` is one more."""
+        columns = [*(text or self.text_columns), *as_names(self.label_column), *as_names(by)]
         return Hints(columns, header, self.pattern, [*self.labels, *self.aliases])
 
 

@@ -21,6 +21,13 @@ def accuracy_interval(metrics: Mapping[str, Any]) -> tuple[float, float]:
     return wilson_interval(metrics["accuracy"], metrics["rows"])
 
 
+def mcnemar_p_value(wins: int, losses: int) -> float:
+    """How often two equally good models would differ by as much, on the rows that only one gets right (exact)."""
+    from scipy import special
+
+    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
 def gap_interval(right: np.ndarray, other: np.ndarray) -> tuple[float, float]:
     """The 95% interval of one model's accuracy less another's on the same rows (Bonett and Price 2012).
 

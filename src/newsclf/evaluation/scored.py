@@ -1,6 +1,5 @@
 """A model's answers on labelled rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,9 +7,10 @@ import numpy as np
 
 from newsclf.data.split import Split
 from newsclf.evaluation.metrics import classification_metrics, reliability, rows_right
+from newsclf.inference.batching import map_blocks
 from newsclf.inference.classifier import Classifier
 
-BLOCK_SCORES = 8_000_000  # rows x labels, held at a time
+NOVELTY_LIMITS = (0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,21 @@ class ScoredSplit:
     split: Split
     predicted: np.ndarray
     confidence: np.ndarray  # the probability of the predicted class, or of each label
+    novelty: np.ndarray  # [row], or NaN
 
     @classmethod
-    def of(cls, classifier: Classifier, split: Split, probabilities: Iterable[np.ndarray] | None = None) -> Self:
-        """`probabilities`, in blocks of rows, replace the classifier's own. Labels that it lacks count as errors."""
-        if probabilities is None:
-            step = max(1, BLOCK_SCORES // len(classifier.labels))
-            probabilities = (classifier.predict_proba(split.texts[at : at + step]) for at in range(0, len(split), step))
-        if not split.multi_label:
-            blocks = [(block.argmax(1), block.max(1)) for block in probabilities]
-        else:
+    def of(cls, classifier: Classifier, split: Split, probabilities: np.ndarray | None = None) -> Self:
+        """`probabilities` replace the classifier's own. Labels that it lacks count as errors."""
+
+        def answers(block: np.ndarray, novelty: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            if not split.multi_label:
+                return block.argmax(1), block.max(1), novelty
             unseen = ((0, 0), (0, len(split.labels) - len(classifier.labels)))
-            blocks = [(np.pad(classifier.chosen(block), unseen), np.pad(block, unseen)) for block in probabilities]
+            return np.pad(classifier.chosen(block), unseen), np.pad(block, unseen), novelty
+
+        if probabilities is not None:
+            return cls(split, *answers(probabilities, np.full(len(split), np.nan)))
+        blocks = map_blocks(lambda texts: answers(*classifier.assess(texts)), split.texts, len(classifier.labels))
         return cls(split, *map(np.concatenate, zip(*blocks, strict=True)))
 
     @property
@@ -46,14 +49,25 @@ class ScoredSplit:
         return self.confidence, self.right
 
     def take(self, rows: np.ndarray) -> Self:
-        split = self.split.take(rows)
-        return replace(self, split=split, predicted=self.predicted[rows], confidence=self.confidence[rows])
+        return type(self)(self.split.take(rows), self.predicted[rows], self.confidence[rows], self.novelty[rows])
+
+    def predicted_labels(self) -> list[str] | list[list[str]]:
+        return replace(self.split, targets=self.predicted).row_labels()
 
     def metrics(self, copied: np.ndarray | None = None) -> dict[str, Any]:
         """Rows that are `copied` from the training data flatter a score, so it is also measured without them."""
         metrics = classification_metrics(self.predicted, self.split.targets, self.split.labels)
         metrics["calibration"] = reliability(*self.claims())
+        if not np.isnan(self.novelty).any():
+            metrics["novelty"] = [self._turning_away(limit) for limit in NOVELTY_LIMITS]
         if copied is not None and copied.any() and not copied.all():
             new = self.take(~copied).metrics()
             metrics["new_texts"] = {key: new[key] for key in ("accuracy", "interval", "macro_f1", "micro_f1", "rows")}
         return metrics
+
+    def _turning_away(self, max_novelty: float) -> dict[str, Any]:
+        """What `--max-novelty` costs on these rows. An accuracy is None if there are no rows to measure it on."""
+        novel, right = self.novelty > max_novelty, self.right
+        accuracies = {"accuracy_kept": right[~novel], "accuracy_turned_away": right[novel]}
+        measured = {name: float(rows.mean()) if len(rows) else None for name, rows in accuracies.items()}
+        return {"max_novelty": max_novelty, "turned_away": float(novel.mean())} | measured

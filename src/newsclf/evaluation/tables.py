@@ -5,10 +5,11 @@ from typing import Any
 
 from newsclf.display import Blocks, Table
 from newsclf.evaluation.intervals import accuracy_interval
-from newsclf.messages import listing
+from newsclf.messages import counted, listing, one_line
 
 MOST_CLASSES = 30
 WIDEST_MATRIX = 8
+MOVED_CLASSES = 5  # each way
 Metrics = Mapping[str, Any]  # of one split
 
 
@@ -67,3 +68,38 @@ def metric_blocks(splits: Mapping[str, Metrics]) -> Blocks:
     )
     for split, whole in splits.items():
         yield from unmeasured_blocks(split, whole)
+
+
+def group_table(groups: Mapping[str, Metrics]) -> Table:
+    rows = []
+    for name, row in groups.items():
+        old = row.get("against")
+        paired = [f"{old['accuracy']:.2%}", _gap_text(old)] if old else []
+        rows.append([one_line(name), accuracy_text(row), *paired, f"{row['macro_f1']:.2%}", f"{row['rows']:,}"])
+    compared = ["Old model", "Gap in points"] * len(paired[:1])
+    return Table(["Group", "Accuracy (95% interval)", *compared, "Macro F1", "Rows"], rows)
+
+
+def paired_blocks(metrics: Metrics, changes: list[dict[str, Any]]) -> Blocks:
+    """The classes that moved most, some of the rows that changed, and the verdict."""
+    old = metrics["against"]
+    moved = sorted(((label, gap) for label, gap in old["f1_gaps"].items() if gap), key=lambda pair: -pair[1])
+    del moved[MOVED_CLASSES:-MOVED_CLASSES]
+    if moved:
+        rows = [[label, f"{metrics['per_class'][label]['f1']:.2%}", f"{100 * gap:+.2f}"] for label, gap in moved]
+        yield Table(["Classes that gained and lost", "F1", "Gap in points"], rows)
+    if changes:
+        cells = ([", ".join(cell) if isinstance(cell, list) else str(cell) for cell in row.values()] for row in changes)
+        yield Table(["Row", "Change", "Text", "Label", "Old", "New"], [[*map(one_line, row)] for row in cells], left=6)
+    low, high = old["gap_interval"]
+    verdict = "is better" if low > 0 else "is worse" if high < 0 else "is within noise of the old one"
+    yield (
+        f"The answer changed on {counted(old['changed'], 'row')}: {old['fixed']:,} fixed, {old['broken']:,} broken.\n"
+        f"This model {verdict}: {metrics['accuracy']:.2%} against {old['accuracy']:.2%}, "
+        f"a gap of {_gap_text(old)} points, p = {old['p_value']:.2g}."
+    )
+
+
+def _gap_text(old: Metrics) -> str:
+    low, high = old["gap_interval"]
+    return f"{100 * old['gap']:+.2f} ({100 * low:+.1f} to {100 * high:+.1f})"

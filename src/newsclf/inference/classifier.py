@@ -85,6 +85,10 @@ class Classifier:
         novelty = self.novelty_table(tokens, scores) if self.novelty_table else np.full(len(scores), np.nan)
         return self._probabilities(scores, evidence), novelty
 
+    def tokens(self, block: Ragged) -> Ragged:
+        """The ids by which `novelty_table` knows some texts."""
+        return self._score.tokens(block)
+
     def require_novelty(self, max_novelty: float = 1) -> Novelty:
         """Raise unless the model can tell novelty, and `max_novelty` is a share."""
         if not 0 <= max_novelty <= 1:

@@ -20,6 +20,8 @@ class Scorer(Protocol):
     def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
         """[text, label] scores before calibration, how far each text may move from the priors, and its tokens."""
 
+    def tokens(self, texts: Ragged) -> Ragged: ...
+
 
 @dataclass
 class CompiledScorer:
@@ -34,6 +36,9 @@ class CompiledScorer:
         evidence = np.empty(len(scores), np.float32)
         most_evidence(self.token_evidence, tokens.values, tokens.offsets, evidence)
         return scores, evidence, tokens
+
+    def tokens(self, texts: Ragged) -> Ragged:
+        return self.scanner(texts)
 
 
 def open_scorer(folder: Folder) -> Scorer:

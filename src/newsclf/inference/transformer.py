@@ -47,6 +47,10 @@ class TransformerScorer:
         evidence = np.array([self.evidence[row].max(initial=0) for row in tokens], np.float32)
         return torch.cat(scores).numpy()[order.argsort()], evidence, _without_markers(self.tokenizer, tokens)
 
+    def tokens(self, texts: Ragged) -> Ragged:
+        with self.lock:
+            return content_tokens(self.tokenizer, texts)
+
     def _logits(self, tokens: Ragged) -> Tensor:
         tokens = concatenate([tokens])
         if self.tuned:

@@ -1,7 +1,6 @@
 """A run's report: one page on the data, the training and the held-out results."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,7 +70,7 @@ def _mistakes(found: ScoredSplit) -> list[dict[str, Any]]:
         rank = confidence + (added > 0)
     rows = np.argsort(-rank, kind="stable")[:MISTAKES]
     shown = wrong.take(rows)
-    predicted = replace(shown.split, targets=shown.predicted).row_labels()
+    predicted = shown.predicted_labels()
     columns = zip(shown.split.texts.to_pylist(), shown.split.row_labels(), predicted, confidence[rows], strict=True)
     return [dict(zip(("text", "labels", "predicted", "confidence"), row, strict=True)) for row in columns]
 

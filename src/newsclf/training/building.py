@@ -62,8 +62,10 @@ def build_model(
 
     final.save(config, folder, mix)
     classifier, seconds = load(folder), time.perf_counter() - started
-    scored = {"validation": ScoredSplit.of(classifier, validation, [probability_function(config)(*raw)])}
-    novelty = fit_novelty(table, [*zip(counts, splits, strict=True)], raw[0], scored["validation"], config, recipe)
+    scored = {"validation": ScoredSplit.of(classifier, validation, probability_function(config)(*raw))}
+    novelty, scored["validation"] = fit_novelty(
+        table, [*zip(counts, splits, strict=True)], raw[0], scored["validation"], config, recipe
+    )
     classifier.folder, classifier.novelty_table = with_novelty(classifier.folder, novelty.arrays()), novelty
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):

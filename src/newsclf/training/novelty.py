@@ -1,6 +1,7 @@
 """Fitting what `inference/novelty.py` reads: its table on the train rows, and its scale on held-out ones."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from newsclf.data.split import Split
 from newsclf.evaluation.scored import ScoredSplit
 from newsclf.inference.batching import map_blocks
 from newsclf.inference.novelty import Novelty, TokenTable, class_stride
-from newsclf.kernels.novelty import strangeness
+from newsclf.kernels.novelty import shares_below, strangeness
 from newsclf.recipe.schema import Recipe
 from newsclf.saved.config import ModelConfig
 from newsclf.text.cleaning import UNKNOWN
@@ -108,8 +109,8 @@ def fit_novelty(
     scored: ScoredSplit,
     config: ModelConfig,
     recipe: Recipe,
-) -> Novelty:
-    """`fits` come with the rows that each held out. `scores` and `scored` are of all those rows, in turn."""
+) -> tuple[Novelty, ScoredSplit]:
+    """`fits` come with the rows that each held out. `scores` and `scored` are of them all; `scored` gains novelty."""
     if recipe.model.is_stock:  # its saved weights include the calibration
         scores = scores * np.float32(config.calibration.scale) + np.float32(config.calibration.shift)
     parts = np.split(scores, np.cumsum([len(rows) for _, rows in fits[:-1]], dtype=int))
@@ -117,8 +118,8 @@ def fit_novelty(
         [fit.table.signs(fit.tokens(rows), part) for (fit, rows), part in zip(fits, parts, strict=True)]
     )
     unseen = np.concatenate([~np.isin(rows.groups, fit.groups) for fit, rows in fits])
-    if unseen.any():  # copies of training texts look more familiar than new texts will
-        signs, scored = signs[unseen], scored.take(unseen)
+    unseen |= not unseen.any()  # copies of training texts look more familiar than new texts will
+    all_signs, signs, new = signs, signs[unseen], scored.take(unseen)
 
     classes = scores.shape[1]
     slopes = -1 / signs.std(0).clip(min=1e-3)
@@ -126,8 +127,9 @@ def fit_novelty(
     scaling = np.array([slopes, intercepts], np.float32)
     count = min(len(signs), QUANTILES)
     reference = np.sort(strangeness(signs, scaling))[(2 * np.arange(count) + 1) * len(signs) // (2 * count)]
-    given = scored.predicted.sum(0) if scored.split.multi_label else np.bincount(scored.predicted, minlength=classes)
-    top = scored.confidence.reshape(len(signs), -1).max(1)
+    given = new.predicted.sum(0) if new.split.multi_label else np.bincount(new.predicted, minlength=classes)
+    top = new.confidence.reshape(len(signs), -1).max(1)
     confidence = np.array([len(top), top.mean(), top.std()], np.float32)
     tables = table.values, table.lift_places, table.lifts, table.token_shares
-    return Novelty(*tables, scaling, reference, given[:classes].astype(np.float32), confidence)
+    novelty = Novelty(*tables, scaling, reference, given[:classes].astype(np.float32), confidence)
+    return novelty, replace(scored, novelty=shares_below(reference, strangeness(all_signs, scaling)))
