@@ -88,11 +88,12 @@ def test_the_kernels_match_numpy():
     rng = np.random.default_rng(0)
     rows = [rng.integers(50, size=size, dtype=np.int32) for size in rng.integers(30, size=700)]
     scores = rng.normal(size=(700, 5)).astype(np.float32)
-    values, lifts = rng.integers(256, size=50, dtype=np.uint8), rng.integers(256, size=(5, 50), dtype=np.uint8)
+    values, lifts = (rng.integers(-128, 128, size=size, dtype=np.int8) for size in (50, (5, 50)))
     found = familiarity(np.concatenate(rows), np.cumsum([0, *map(len, rows)]), scores, values, lifts.ravel(), 50)
     table = values.astype(float) + lifts
     means = [
-        table[best, np.unique(row)].mean() if len(row) else 0 for row, best in zip(rows, scores.argmax(1), strict=True)
+        table[best, np.unique(row)].sum() / (len(set(row)) + 1)
+        for row, best in zip(rows, scores.argmax(1), strict=True)
     ]
     np.testing.assert_allclose(found, np.c_[means, scores.max(1)], rtol=1e-6)
     for size in (1, 2, 7, 64):

@@ -27,14 +27,14 @@ def class_stride(tokens: int, classes: int) -> int:
 
 @dataclass(frozen=True)
 class TokenTable:
-    values: np.ndarray  # [token] uint8, where 0 is the value of an unknown token
+    values: np.ndarray  # [token] int8, where 0 is the value of an unknown token
     lift_places: np.ndarray  # [entry]: class * stride + token
-    lifts: np.ndarray  # [entry] uint8
+    lifts: np.ndarray  # [entry] int8
     token_shares: np.ndarray  # [token]: the share of training texts that hold it, or 0 if fewer than two do
 
     @cached_property
     def _dense_lifts(self) -> np.ndarray:
-        dense = np.zeros(MOST_LIFTS + len(self.values), np.uint8)  # pages that are never written take no memory
+        dense = np.zeros(MOST_LIFTS + len(self.values), np.int8)  # pages that are never written take no memory
         dense[self.lift_places] = self.lifts
         return dense
 
@@ -75,9 +75,9 @@ class Novelty(TokenTable):
         if not len(reference):
             raise folder.damaged(f"{NOVELTY} describes no texts")
         return cls(
-            array("values", tokens, dtype=np.uint8),
+            array("values", tokens, dtype=np.int8),
             places,
-            array("lifts", len(places), dtype=np.uint8),
+            array("lifts", len(places), dtype=np.int8),
             array("token_shares", tokens),
             array("scaling", 2, 2),
             reference,

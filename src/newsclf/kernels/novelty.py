@@ -11,7 +11,10 @@ STAMPS = 255
 def familiarity(
     ids: np.ndarray, offsets: np.ndarray, scores: np.ndarray, values: np.ndarray, lifts: np.ndarray, stride: int
 ) -> np.ndarray:
-    """[text, 2]: the mean value of a text's distinct tokens in its likeliest class, and that class's score."""
+    """[text, 2]: the mean value of a text's distinct tokens in its likeliest class, and that class's score.
+
+    The mean counts one unknown token more, of value 0, since a couple of known words show little.
+    """
     result = np.empty((len(scores), 2), np.float32)
     _fill_familiarity(ids, offsets, scores, values, lifts, stride, np.zeros(len(values), np.uint8), result)
     return result
@@ -42,7 +45,7 @@ def _fill_familiarity(
             seen[token] = stamp
             total += is_new * (np.int64(values[token]) + np.int64(lifts[start + token]))
             distinct += is_new
-        result[text, 0], result[text, 1] = total / max(1, distinct), top
+        result[text, 0], result[text, 1] = total / (distinct + 1), top
 
 
 @kernel

@@ -29,7 +29,7 @@ QUANTILES = 1000
 SCORE_WEIGHT = 0.45  # times log(classes): the more classes, the more it means that none of them fits
 # A token's share in the language at large is guessed as share^a / length^b / rank^c. Common words are short (Zipf),
 # and an encoder's vocabulary, where the model has one, lists them first.
-WITHOUT_RANKS, WITH_RANKS = (0.55, 1.4, 0), (0.4, 0.7, 0.4)
+WITHOUT_RANKS, WITH_RANKS = (0.5, 1.25, 0), (0.4, 0.7, 0.4)
 
 
 class Counted(NamedTuple):
@@ -99,7 +99,7 @@ def _log_language_shares(shares: np.ndarray, names: list[str], ranked: list[str]
 
 
 def _bytes(logarithms: np.ndarray) -> np.ndarray:
-    return np.rint(logarithms * STEPS).clip(0, 255).astype(np.uint8)
+    return np.rint(logarithms * STEPS).clip(-128, 127).astype(np.int8)
 
 
 def fit_novelty(
