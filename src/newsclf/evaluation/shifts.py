@@ -11,7 +11,7 @@ from scipy import stats
 from newsclf.inference.novelty import NOVEL, Novelty
 
 CHANCE = 0.002  # of a false alarm, for each of the three signs
-LEAST_NOVEL_RISE, LEAST_MIX_CHANGE, LEAST_CONFIDENCE_FALL = 0.03, 0.1, 0.05
+LEAST_NOVEL_RISE, LEAST_MIX_CHANGE, LEAST_CONFIDENCE_FALL = 0.05, 0.1, 0.05
 SHUFFLES = 300
 MOST_SHUFFLED = 10**8  # NumPy's limit is a billion
 
