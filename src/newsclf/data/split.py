@@ -42,7 +42,7 @@ class Split:
     def class_counts(self) -> np.ndarray:
         return self.targets.sum(0) if self.multi_label else np.bincount(self.targets, minlength=len(self.labels))
 
-    def memberships(self) -> tuple[np.ndarray, np.ndarray]:
+    def memberships(self) -> tuple[np.ndarray, ...]:
         """A row and a label number for each label that a row has, in the order of the rows."""
         return self.targets.nonzero() if self.multi_label else (np.arange(len(self)), self.targets)
 

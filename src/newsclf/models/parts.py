@@ -74,7 +74,7 @@ class Ngrams(nn.Module):
         if self.settings.get("kept"):
             row = values.new_zeros(ids.shape[0], self.settings["size"]).scatter_add(1, features, values)
             blocks = zip(self.columns.long().split(64), self.embedding.weight.split(64), strict=True)  # to spare memory
-            return self.score(sum((row[:, columns] * weights).sum(1) for columns, weights in blocks))
+            return self.score(torch.stack([(row[:, columns] * weights).sum(1) for columns, weights in blocks]).sum(0))
         return self.score((values[:, None] @ self.embedding(features))[:, 0])
 
     def score(self, summed_rows: Tensor) -> Tensor:

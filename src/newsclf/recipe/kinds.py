@@ -167,10 +167,12 @@ class Blend(BlendedCnn, WeightedSvm):
     }
 
     def network(self) -> BlendedCnn:
-        return BlendedCnn(**self.model_dump(include=set(Cnn.model_fields)) | {"kind": "cnn"})
+        return BlendedCnn.model_validate(self.model_dump(include=set(Cnn.model_fields)) | {"kind": "cnn"})
 
     def linear(self) -> WeightedSvm:
-        return WeightedSvm(**self.model_dump(include=set(WeightedSvm.model_fields)) | {"kind": "weighted_svm"})
+        return WeightedSvm.model_validate(
+            self.model_dump(include=set(WeightedSvm.model_fields)) | {"kind": "weighted_svm"}
+        )
 
 
 class DeepCnn(NetworkSpec):

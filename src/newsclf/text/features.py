@@ -37,6 +37,10 @@ class SparseRows(NamedTuple):
     columns: np.ndarray
     offsets: np.ndarray
 
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseRows":
+        return cls(matrix.data, matrix.indices, matrix.indptr.astype(np.int64))
+
 
 @dataclass(frozen=True)
 class Featuriser:

@@ -74,7 +74,7 @@ def smooth_idf(text_counts: np.ndarray, texts: int) -> np.ndarray:
 def emphasised(spec: NgramSpec, featuriser: Featuriser, train: Examples) -> tuple[Featuriser, SparseRows]:
     """The featuriser with the n-grams that tell classes apart favoured in its idf, and its training rows."""
     rows = train.features(featuriser)
-    factors = emphasis(rows, train.split, spec.emphasis, featuriser.width)
+    factors = emphasis(rows, featuriser.width, train.split, spec.emphasis)
     factors = (factors / factors.max())[: len(featuriser.keys)]
     featuriser = replace(featuriser, idf=featuriser.idf * factors)
     if spec.statistics:  # their columns are no part of a row's length, so the short cut below would not do
@@ -84,10 +84,8 @@ def emphasised(spec: NgramSpec, featuriser: Featuriser, train: Examples) -> tupl
     return featuriser, rows
 
 
-def emphasis(rows: SparseRows | sparse.csr_matrix, split: Split, power: float, width: int = 0) -> np.ndarray:
+def emphasis(rows: SparseRows, width: int, split: Split, power: float) -> np.ndarray:
     """(0.01 + KL) ** power for each column: KL is the divergence of its texts' labels from those of all columns."""
-    if not isinstance(rows, SparseRows):
-        rows, width = SparseRows(rows.data, rows.indices, rows.indptr), rows.shape[1]
     members, labels = split.memberships()
     has = sparse.csr_matrix((np.ones(len(labels), np.float32), (members, labels)), (len(split), len(split.labels)))
     counts, start = sparse.csr_matrix((len(split.labels), width), dtype=np.float32), 0

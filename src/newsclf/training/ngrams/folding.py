@@ -12,7 +12,7 @@ from scipy import sparse
 
 from newsclf.kernels.lexicon import UNKNOWN_ID
 from newsclf.kernels.ngrams import NGRAM_BASE
-from newsclf.text.features import Featuriser
+from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import pack_strings
 from newsclf.text.spelling import EDGE, character_ngrams
 from newsclf.text.vocabulary import Vocabulary
@@ -76,7 +76,7 @@ def fold_features(
     # A column that fewer than two texts hold gets no feature of its own, and the weight of one that none holds.
     is_own, plain_idf = np.zeros(len(keys), np.float32), np.full(len(keys), featuriser.idf.max())
     is_own[own], plain_idf[own] = 1, featuriser.idf
-    idf = plain_idf * emphasis(counts @ sparse.diags(is_own), train.split, power)
+    idf = plain_idf * emphasis(SparseRows.of(counts @ sparse.diags(is_own)), len(keys), train.split, power)
     spelling = _spelling(tokens[2:], token_columns, len(keys), counts, train, power) * spelling_size
 
     # A row's length is taken as if no two of its tokens shared a character n-gram, so it needs one number a token.
@@ -107,5 +107,7 @@ def _spelling(
     distinct = np.unique(train.split.groups, return_index=True)[1]  # one copy of each text
     present = counts[distinct] @ spelling
     texts = np.bincount(present.indices, minlength=shape[1])
-    weights = smooth_idf(texts, len(distinct)) * emphasis(present, train.split.take(distinct), power)
+    weights = smooth_idf(texts, len(distinct)) * emphasis(
+        SparseRows.of(present), shape[1], train.split.take(distinct), power
+    )
     return (spelling @ sparse.diags(weights))[:, texts > 1]

@@ -52,7 +52,7 @@ def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -
             return fit_svm(spec, featuriser, train, recipe.training.class_weights, recipe.seed)
         folding = fold_features(featuriser, vocabulary.tokens, train, spec.emphasis, spelling, table)
         matrix = folding.features()
-        rows = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64))
+        rows = SparseRows.of(matrix)
         weights = np.hstack(
             _solve(spec, rows, matrix.shape[1], train, recipe.training.class_weights, recipe.seed, np.array)
         )
