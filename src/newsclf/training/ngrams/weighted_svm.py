@@ -48,34 +48,29 @@ def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -
         table = word_vector_table(vocabulary, encoder, longest)
 
     def fitted(spelling: float) -> LinearModel:
+        scheme, seed = recipe.training.class_weights, recipe.seed
         if not (spelling or table):
-            return fit_svm(spec, featuriser, train, recipe.training.class_weights, recipe.seed)
+            return fit_svm(spec, featuriser, train, scheme, seed)
         folding = fold_features(featuriser, vocabulary.tokens, train, spec.emphasis, spelling, table)
         matrix = folding.features()
-        rows = SparseRows.of(matrix)
-        weights = np.hstack(
-            _solve(spec, rows, matrix.shape[1], train, recipe.training.class_weights, recipe.seed, np.array)
-        )
+        weights = np.hstack(_solve(spec, SparseRows.of(matrix), matrix.shape[1], train, scheme, seed, np.array))
         return LinearModel(folding.featuriser, folding.folded(weights[:-1, :labels]), weights[-1, :labels])
 
-    if spec.spelling != "auto":
-        spelling = spec.spelling * can_fold
-    elif request.earlier:
-        spelling = request.earlier.details["spelling"] * can_fold
-    else:
-        spelling = SPELLING_SIZE * (
-            can_fold and vocabulary.is_sparse and len(train.tokens.values) < MOST_SPELLED_TOKENS
-        )
-    model = fitted(spelling)
-    if (
-        spelling
-        and spec.spelling == "auto"
-        and len(prepared.corpus.splits.get("validation", ())) >= FEWEST_ROWS_TO_JUDGE
-    ):
-        validation, plain = prepared.examples("validation", vocabulary), fitted(0)
-        if _is_clearly_better(plain, model, validation):
+    spelling = _spelling_size(request, spec, vocabulary, train) if can_fold else 0
+    model, validation_rows = fitted(spelling), len(prepared.corpus.splits.get("validation", ()))
+    if spelling and spec.spelling == "auto" and validation_rows >= FEWEST_ROWS_TO_JUDGE:
+        plain = fitted(0)
+        if _is_clearly_better(plain, model, prepared.examples("validation", vocabulary)):
             model, spelling = plain, 0
     return Fitted.on_ngrams(vocabulary, *model.saved(), details={"spelling": spelling})
+
+
+def _spelling_size(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary, train: Examples) -> float:
+    if spec.spelling != "auto":
+        return spec.spelling
+    if request.earlier:  # a refit has no validation rows to judge by
+        return request.earlier.details.get("spelling", 0)
+    return SPELLING_SIZE if vocabulary.is_sparse and len(train.tokens.values) < MOST_SPELLED_TOKENS else 0
 
 
 def fit_svm(spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_weights: str, seed: int) -> LinearModel:
