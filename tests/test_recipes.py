@@ -59,7 +59,6 @@ def test_a_word_level_step_brings_the_word_tokenizer():
         ("training.epochs=many", "training.epochs is 'many'"),
         ("training.epochs", "Expected KEY=VALUE"),
         ("model.widths=[3,", "Cannot read the value"),
-        ("data.unlabelled=more.csv", "training.teacher"),
     ],
 )
 def test_a_mistake_names_the_key_and_the_fix(override, message):

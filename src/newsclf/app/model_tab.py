@@ -7,6 +7,7 @@ import gradio as gr
 from newsclf.app.shared import PRIVATE, ModelPicker, chart, html, show_figure
 from newsclf.app.views import render
 from newsclf.evaluation.intervals import accuracy_interval
+from newsclf.evaluation.tables import teaching_remarks
 from newsclf.inference.classifier import Classifier
 from newsclf.messages import listing
 from newsclf.reports.confusion import render_confusion
@@ -23,8 +24,9 @@ def build(picker: ModelPicker, tab: gr.Tab) -> None:
 
     def describe(name: str) -> tuple[Any, ...]:
         classifier = picker.models[name]
-        if not (metrics := classifier.metrics):
-            return render("hint", "This model came without its metrics."), "", "", show_figure(None), show_figure(None)
+        if not (metrics := classifier.metrics).keys() & {"test", "validation"}:
+            hint = " ".join(teaching_remarks(metrics)) if metrics else "This model came without its metrics."
+            return render("hint", hint), "", "", show_figure(None), show_figure(None)
         split = "test" if "test" in metrics else "validation"
         scored, history = metrics[split], metrics.get("history")
         rows = [

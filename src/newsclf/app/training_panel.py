@@ -77,8 +77,9 @@ class TrainingPanel:
         if state == "failed":
             return self._everywhere(render("problem", for_page(run.error, run.source)))
         name = run.out.as_posix()
-        scored = self.picker.models[name].metrics["validation"]
-        title = f"Trained {run.out}: {accuracy_range(scored)} right on {scored['rows']:,} held-out rows."
+        title = f"Trained {run.out}. Too few rows are labelled to measure its accuracy."
+        if scored := self.picker.models[name].metrics.get("validation"):
+            title = f"Trained {run.out}: {accuracy_range(scored)} right on {scored['rows']:,} held-out rows."
         shown = self._everywhere(render("training", title, lines), trained=True)
         return shown | {self.picker.choice: self.picker.offered(name)}
 

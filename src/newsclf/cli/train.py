@@ -20,10 +20,20 @@ def train(
     text: options.Text = None,
     label: options.Label = None,
     test: options.Test = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--class", metavar="NAME[=DESCRIPTION]", help="A class, which needs no labelled rows. Repeat for each."
+        ),
+    ] = None,
+    unlabelled: Annotated[str | None, typer.Option(metavar="DATA", help="More texts, without labels.")] = None,
+    add: Annotated[
+        list[str] | None, typer.Option(metavar="DATA", help="More labelled rows, whose labels win. Repeat for several.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run in --out.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out, on success.")] = False,
 ) -> None:
-    """Train a model from a recipe, or straight from labelled data."""
+    """Train a model from a recipe, from labelled data, or from texts and the names of their classes."""
     from newsclf.training.distributed import is_main_process
 
     run = newsclf.train(
@@ -34,6 +44,9 @@ def train(
         text=text,
         label=label,
         test=test,
+        classes={name.strip(): text.strip() for name, _, text in (each.partition("=") for each in classes or ())},
+        unlabelled=unlabelled,
+        add=add or (),
         resume=resume,
         overwrite=overwrite,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from newsclf.console import note
 from newsclf.data.cells import is_blank
 from newsclf.data.rows import LabelledRows
+from newsclf.data.schema import Schema
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
@@ -34,15 +35,21 @@ def without_textless_classes(rows: LabelledRows, name: str, text_columns: Sequen
     return kept
 
 
-def check_trainable(rows: LabelledRows, name: str, label_column: str | list[str]) -> None:
-    counts = rows.labels.counts()
-    if len(counts) < 2:
-        found = f"only one class, {listing(counts)}," if counts else "no class"
-        raise NewsclfError(f"There is {found} in the column {label_column!r} of {name}. Training needs two or more.")
+def check_trainable(rows: LabelledRows, name: str, schema: Schema) -> None:
+    counts, label_column = rows.labels.counts(), schema.label_column
+    if len(schema.labels) < 2:
+        found = f"only one class, {listing(schema.labels)}," if schema.labels else "no class"
+        where = f"in the column {label_column!r} of {name}" if counts else "in data.classes"
+        raise NewsclfError(f"There is {found} {where}. Training needs two or more.")
     if len(rows) >= MIN_ROWS_TO_JUDGE and max(counts.values()) == 1:
         raise NewsclfError(
             f"Every row of {name} has a different value in {label_column!r}. Name the label column with --label."
         )
+
+
+def note_left_out(rows: int, name: str) -> None:
+    if rows:
+        note(f"Left out {counted(rows, 'row')} without a label in {name}.")
 
 
 def note_duplicates(split: Split) -> None:

@@ -1,7 +1,7 @@
 """Naming the classes: for training, from the data and the recipe; for evaluation, to match a saved model."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from newsclf.console import note
 from newsclf.data import limits
@@ -61,18 +61,18 @@ def match_held_out(labels: Labels, schema: Schema, name: str) -> dict[str, str]:
             f"{listing(schema.labels)}{numbers}. Use the same labels, or name another column with --label."
         )
     limits.check_classes(len(unseen), schema.label_column)
-    if (
-        labels.multi_label
-        and not schema.multi_label
-        and any(len(set(cell or ())) != 1 for cell in labels.cells if cell is not None)
-    ):
-        raise NewsclfError(f"In {name} a row has a list of labels, but the training data had one label for each row.")
+    check_one_label_each(labels, schema, name)
     return matched | commonest_spellings(unseen)
 
 
-def chosen_classes(wanted: Sequence[str], schema: Schema) -> list[str]:
-    """The classes that `data.classes` keeps."""
+def check_one_label_each(labels: Labels, schema: Schema, name: str) -> None:
+    """Unless the training data is multi-label."""
+    sizes = {len(set(cell)) for cell in labels.cells if cell is not None}
+    if labels.multi_label and not schema.multi_label and sizes - {1}:
+        raise NewsclfError(f"In {name} a row has a list of labels, but the training data had one label for each row.")
+
+
+def missing_classes(wanted: Collection[str], schema: Schema) -> list[str]:
+    """The classes in `data.classes` that no row has."""
     matched = match_classes(wanted, schema)
-    if missing := [label for label in wanted if label not in matched]:
-        raise NewsclfError(f"data.classes has {listing(missing)}, but the classes are {listing(schema.labels, 30)}.")
-    return [name for name in schema.labels if name in matched.values()]
+    return list({label_key(name): name for name in wanted if name not in matched}.values())

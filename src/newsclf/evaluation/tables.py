@@ -33,6 +33,46 @@ def unmeasured_blocks(split: str, metrics: Metrics) -> Blocks:
         yield f"Too few {split_title(split, metrics).lower()} rows, so could not be measured: {listing(names)}."
 
 
+def teaching_remarks(metrics: Mapping[str, Any]) -> list[str]:
+    """How a run learnt from unlabelled text, what looks wrong and what to do next. `metrics` are the whole run's."""
+    teaching, remarks = metrics["teaching"], []
+    if "guessed_shares" in teaching:
+        rows, named = teaching["labelled_rows"], teaching["classes_without_rows"]
+        also = f"and by {counted(rows, 'labelled row')}" if rows else "alone"
+        remarks.append(
+            f"The model learnt from labels that were guessed for {counted(teaching['unlabelled_rows'], 'text')}, "
+            f"going by the names of the classes {also}."
+            + (f" No row is labelled {listing(named)}." if rows and named else "")
+        )
+    if "accuracy_with_unlabelled" in teaching:
+        remarks.append(
+            f"On held-out labelled rows, accuracy was {teaching['accuracy_with_unlabelled']:.1%} with the unlabelled "
+            f"text and {teaching['accuracy_without_unlabelled']:.1%} without"
+            + ("." if "guessed_shares" in teaching else ", so the model learnt from the labelled rows alone.")
+        )
+    if lost := teaching.get("found_nothing"):
+        remarks.append(
+            f"No texts were found that are clearly about {listing(lost)}. "
+            "Describe such a class in a few plain words (--class NAME=DESCRIPTION), or drop it."
+        )
+    if pairs := teaching.get("overlapping"):
+        both = "; ".join(f"{first!r} and {second!r}" for first, second in pairs)
+        remarks.append(f"Many texts could be either of {both}. Describe what sets them apart, or merge them.")
+    if "validation" not in metrics:
+        unknown = "Its" if "test" in metrics else "Too few rows are labelled to measure its accuracy, and its"
+        remarks.append(
+            f"{unknown} probabilities are not calibrated. Next, label some rows with `newsclf label`, or give "
+            "labelled rows to `newsclf train --add` to improve the model, or to `newsclf evaluate` to measure it."
+        )
+    return remarks
+
+
+def teaching_blocks(metrics: Mapping[str, Any]) -> Blocks:
+    if shares := sorted(metrics["teaching"].get("guessed_shares", {}).items(), key=lambda item: -item[1]):
+        yield Table(["Class", "Guessed share"], [[label, f"{share:.1%}"] for label, share in shares[:MOST_CLASSES]])
+    yield from teaching_remarks(metrics)
+
+
 def metric_blocks(splits: Mapping[str, Metrics]) -> Blocks:
     """The last split's classes and confusion matrix, then each split's headline figures."""
     name, metrics = list(splits.items())[-1]

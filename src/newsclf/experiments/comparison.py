@@ -171,7 +171,7 @@ def _train(name: str, recipe: Recipe, prepared: "PreparedCorpus", results: Job, 
     shutil.rmtree(draft, ignore_errors=True)
     timed_whole = not any(checkpoints.rglob("checkpoint-*"))
     _prepare(recipe, prepared)
-    classifier, scored = build_model(recipe, prepared, draft, checkpoints, validation_rows=VALIDATION_ROWS)
+    classifier, scored, _ = build_model(recipe, prepared, draft, checkpoints, validation_rows=VALIDATION_ROWS)
     metrics = classifier.metrics
     right = {split: found.right for split, found in scored.items()}
     record = {

@@ -11,6 +11,7 @@ import yaml
 from newsclf.bundled import bundled
 from newsclf.errors import NewsclfError, suggest
 from newsclf.recipe.schema import Settings, merge
+from newsclf.recipe.sections import as_list
 
 Overrides = Iterable[str] | Mapping[str, Any]
 PRESETS = ("fast", "balanced", "accurate")
@@ -19,7 +20,9 @@ PATH_KEYS = (
     ("data", "source"),
     ("data", "test"),
     ("data", "unlabelled"),
+    ("data", "add"),
     ("embeddings", "source"),
+    ("embeddings", "sentences"),
     ("training", "teacher"),
 )
 # Values that are names, where YAML's reading of `no`, `001` or `a: b` would be wrong.
@@ -27,7 +30,9 @@ VERBATIM_KEYS = {"data.source", "data.test", "data.subset", "data.text", "data.l
 VERBATIM_KEYS |= {
     "data.pattern",
     "data.unlabelled",
+    "data.add",
     "embeddings.source",
+    "embeddings.sentences",
     "training.teacher",
     "training.teacher_labels",
     "tokenizer.language",
@@ -66,6 +71,39 @@ def with_columns(settings: Settings, text: Any, label: Any, test: str | os.PathL
     return merge(settings, {"data": {key: value for key, value in data.items() if value is not None}})
 
 
+def with_lessons(settings: Settings, classes: Any, unlabelled: Any, add: Any) -> tuple[Settings, dict[str, Any]]:
+    """The settings with --class, --unlabelled and --add, and apart from them, the keys of `data` that are objects."""
+    earlier = settings["data"].get("add") if isinstance(settings.get("data"), dict) else None
+    are_records = isinstance(add, list) and add and all(isinstance(row, Mapping) for row in add)
+    sources = [*as_list(earlier or []), *([] if add is None else [add] if are_records else as_list(add))]
+    named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    if not isinstance(classes, str | None):
+        classes = dict(classes) if isinstance(classes, Mapping) else list(classes)
+    data, objects = {"classes": classes, "add": named}, {}
+    if len(named) < len(sources):
+        objects["add"] = sources
+    if isinstance(unlabelled, str | os.PathLike):
+        data["unlabelled"] = os.fspath(unlabelled)
+    elif unlabelled is not None:
+        objects["unlabelled"] = unlabelled
+    return merge(settings, {"data": {key: value for key, value in data.items() if value}}), objects
+
+
+def with_absolute_paths(settings: Settings, folder: Path) -> Settings:
+    """The settings, with each path that exists when looked for from `folder` made absolute."""
+
+    def found(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(found, value)]
+        path = folder / Path(value).expanduser() if value and isinstance(value, str) else None
+        return str(path.resolve()) if path and path.exists() else value
+
+    for section, key in PATH_KEYS:
+        if isinstance(settings.get(section), dict) and key in settings[section]:
+            settings = merge(settings, {section: {key: found(settings[section][key])}})
+    return settings
+
+
 def find_recipe(source: str) -> Path | None:
     """The recipe that SOURCE names, or None when it names data."""
     path, recipes = Path(source).expanduser(), bundled_recipes()
@@ -99,11 +137,7 @@ def read_settings(path: Path) -> Settings:
     for section, key in (name.split(".") for name in VERBATIM_KEYS):
         if isinstance(settings.get(section), dict) and settings[section].get(key) is not None:
             settings[section][key] = as_typed[section].get(key, settings[section][key])
-    for section, key in PATH_KEYS:
-        value = settings[section].get(key) if isinstance(settings.get(section), dict) else None
-        if isinstance(value, str) and (path.parent / value).exists():
-            settings[section][key] = str((path.parent / value).resolve())
-    return settings
+    return with_absolute_paths(settings, path.parent)
 
 
 def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:

@@ -64,8 +64,6 @@ def build_recipe(settings: Settings) -> Recipe:
     sections["training"] = {TRAINING_ALIASES.get(key, key): value for key, value in sections["training"].items()}
     recipe = _validate(Recipe, settings | sections, ())
     _check_trainer_keys(recipe.training)
-    if recipe.data.unlabelled and not recipe.training.teacher:
-        raise NewsclfError("data.unlabelled needs a model to label it. Add training.teacher=MODEL.")
     return recipe
 
 

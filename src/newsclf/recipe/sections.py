@@ -30,6 +30,12 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
+def _undescribed_as_blank(classes: Any) -> Any:
+    if not isinstance(classes, dict):
+        return classes
+    return {name: "" if text in (None, "null", "~") else text for name, text in classes.items()}
+
+
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Sizes = Annotated[list[PositiveInt], BeforeValidator(as_list)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -49,11 +55,13 @@ class DataSpec(Section):
     header: bool | None = None  # whether a table's first row names its columns. None: by its content
     pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None  # how a line divides, such as text@label
     test: str | None = None
-    unlabelled: str | None = None  # more text, for the teacher to label
+    unlabelled: str | None = None  # more text, without labels
+    add: Names = Field(default=[])  # more labelled data, whose labels win
     test_share: Share = 0  # held out from train when the source has no test split
     validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None  # None: by the number of rows
     rows: PositiveInt | None = None  # train on a random sample of this many labelled rows
-    classes: Names | None = None  # keep only these
+    # Keep only these. With unlabelled text, a class that has no rows is learnt from its name or its description.
+    classes: Annotated[Names | dict[str, str] | None, BeforeValidator(_undescribed_as_blank)] = None
     names: dict[str, str] = Field(default_factory=dict)  # label in the data -> the name to show
 
 
@@ -87,6 +95,7 @@ class EmbeddingsSpec(Section):
     dim: Annotated[int, Field(ge=1, le=4096)] | None = None  # None: the source's own size
     trainable: bool = True
     optional: bool = False  # start from random vectors when the source cannot be downloaded
+    sentences: str | None = None  # the encoder that guesses labels for unlabelled text. None: by `source`
 
 
 class TrainingSpec(Section):

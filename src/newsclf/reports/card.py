@@ -72,7 +72,7 @@ def _metadata(classifier: Classifier, split: str | None) -> ModelCardData:
         tags=["newsclf", classifier.kind, *["multi-label"] * classifier.multi_label],
         base_model=metrics.get("base_model"),
         datasets=[dataset] if dataset else None,
-        metrics=["accuracy", "f1"],
+        metrics=["accuracy", "f1"] if split else None,
         model_name=f"newsclf-{classifier.kind}",
         eval_results=[
             EvalResult(

@@ -12,9 +12,11 @@ from newsclf.data.corpus import Corpus
 from newsclf.data.split import Split
 from newsclf.evaluation.confusions import confused_pairs
 from newsclf.evaluation.scored import ScoredSplit
+from newsclf.evaluation.tables import teaching_remarks
 from newsclf.inference.classifier import Classifier
 from newsclf.reports import plots
 from newsclf.reports.confusion import render_confusion
+from newsclf.reports.guesses import typical
 from newsclf.reports.pages import render_page
 from newsclf.text.cleaning import UNSPACED
 
@@ -23,29 +25,39 @@ MEASURED_TEXTS = 2000  # the train split is shuffled, so its first rows are a fa
 WORD = rf"[\p{{Han}}{UNSPACED}]|[^\s\p{{Han}}{UNSPACED}]+"  # in a script without spaces, a character
 
 
-def render_report(title: str, classifier: Classifier, corpus: Corpus, scored: dict[str, ScoredSplit]) -> str:
-    """The page is about the test split, if there is one."""
+def render_report(
+    title: str, classifier: Classifier, corpus: Corpus, scored: dict[str, ScoredSplit], guessed: Split | None = None
+) -> str:
+    """The page is about the test split, if there is one. `guessed` are unlabelled texts that the model learnt from."""
     metrics, split = classifier.metrics, "test" if "test" in scored else "validation"
+    common = {
+        "title": title,
+        "kind": classifier.kind,
+        "class_count": len(classifier.labels),
+        "metrics": metrics,
+        "remarks": teaching_remarks(metrics) if "teaching" in metrics else [],
+        "guesses": typical(guessed) if guessed else [],
+        "settings": yaml.safe_dump(metrics["settings"], sort_keys=False, allow_unicode=True, default_flow_style=None),
+    }
+    if not scored:
+        return render_page("unmeasured.html", **common)
     found = scored[split]
+    thresholds = metrics["validation"]["calibration"]["accepted"] if "validation" in scored else []
     return render_page(
         "report.html",
-        title=title,
-        kind=classifier.kind,
+        **common,
         multi_label=classifier.multi_label,
-        class_count=len(classifier.labels),
-        metrics=metrics,
         split=split,
         confusion=render_confusion(
             metrics[split], confused_pairs(found.predicted, found.split.targets, found.split.labels)
         ),
-        accepted=[_tried(row, found) for row in metrics["validation"]["calibration"]["accepted"]],
+        accepted=[_tried(row, found) for row in thresholds],
         reliability=plots.reliability_figure(metrics[split]),
         curves=metrics.get("history") and plots.curves_figure({title: metrics["history"]}),
         mistakes=_mistakes(found),
         mistake_count=int((~found.right).sum()),
         counts=_counts_figure(corpus),
-        lengths=_lengths(corpus.splits["train"]),
-        settings=yaml.safe_dump(metrics["settings"], sort_keys=False, allow_unicode=True, default_flow_style=None),
+        lengths=_lengths(guessed or corpus.splits["train"]),
     )
 
 

@@ -3,8 +3,10 @@
 import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,15 +20,34 @@ from newsclf.reports.card import write_card
 from newsclf.saved.config import ModelConfig
 from newsclf.saved.folder import METRICS, with_novelty, write_json
 from newsclf.training.calibration import calibrated, fit_mix, prior_logits
+from newsclf.training.distillation import taught
+from newsclf.training.few_labels.pool import SelfTaught, open_pool
 from newsclf.training.fitted import FittedModel
 from newsclf.training.fitting import FitRequest, fit
-from newsclf.training.novelty import count_tokens, fit_novelty
+from newsclf.training.novelty import Counted, count_tokens, fit_novelty
 from newsclf.training.preprocessing import PreparedCorpus
+
+# Unlabelled text nearly always helps a few rows, which cannot show it, so it is dropped only if it loses more rows.
+ALLOWED_LOSS = 2
 
 
 class Built(NamedTuple):
     classifier: Classifier
-    scored: dict[str, ScoredSplit]  # validation, from before any refit, and test if there is one
+    scored: dict[str, ScoredSplit]  # validation, from before any refit, and test, where there are such
+    guessed: Split | None  # the unlabelled texts, if the model learnt from guesses at their labels
+
+
+class _Trial(NamedTuple):
+    """A first fit, and what its held-out rows and those of any further folds showed."""
+
+    prepared: PreparedCorpus
+    first: FittedModel
+    held_out: list[tuple[Counted, Split]]  # of each fit
+    validation: Split  # those rows together
+    mix: list[float]
+    config: ModelConfig  # calibrated
+    scores: np.ndarray
+    probabilities: np.ndarray
 
 
 def build_model(
@@ -42,36 +63,37 @@ def build_model(
 
     `validation_rows` is how many rows to measure on before cross-validation stops, by default the family's own.
     """
-    started, corpus = time.perf_counter(), prepared.corpus
-    rare = recipe.training.keep_rare_text and not recipe.model.is_stock  # which has its own vocabulary
-    config = ModelConfig(recipe.model.kind, corpus.schema, prior_logits(corpus.splits["train"]), keeps_rare_text=rare)
-    held_out = []
-    for number, (fitted, data) in enumerate(_fits(recipe, prepared, checkpoints, validation_rows)):
-        rows, counted = data.corpus.splits.get("validation"), count_tokens(fitted, data, recipe)
-        if number == 0:
-            first = fitted
-        if number == 0 or rows is None:
-            final, table = fitted, counted.table
-        if rows is not None:
-            held_out.append((rows, counted, *_raw_scores(fitted, config, rows, folder)))
-    splits, counts, scores, evidence = zip(*held_out, strict=True)
-    validation = join_splits(splits)
-    mix = fit_mix(np.concatenate(scores, 1), validation)
-    raw = np.tensordot(np.float32(mix), np.concatenate(scores, 1), 1), np.concatenate(evidence)
-    config = calibrated(config, *raw, validation, corpus.splits["train"], recipe)
+    started, pool = time.perf_counter(), open_pool(recipe, prepared.corpus)
+    corpus = pool.corpus if pool else prepared.corpus
+    try_out = partial(_try_out, recipe, folder=folder, validation_rows=validation_rows)
+    trial, teaching = try_out(SelfTaught(corpus, pool) if pool else _distilled(recipe, prepared), checkpoints), {}
+    if pool and pool.is_measured and not pool.named:
+        note("Trying the labelled rows alone, to see whether the unlabelled text helps.")
+        with silenced():
+            plain = try_out(prepared, checkpoints / "labelled")
+        taught_right, plain_right = _rows_right(trial, folder), _rows_right(plain, folder)
+        teaching = {"accuracy_with_unlabelled": taught_right.mean(), "accuracy_without_unlabelled": plain_right.mean()}
+        if plain_right.sum() > taught_right.sum() + ALLOWED_LOSS:
+            trial = plain
+    first, mix, config = trial.first, trial.mix, trial.config
+    final, learnt = _refit(recipe, trial.prepared, first, checkpoints)
+    table = (trial.held_out[0][0] if final is first else count_tokens(final, learnt, recipe)).table
 
     final.save(config, folder, mix)
     classifier, seconds = load(folder), time.perf_counter() - started
-    scored = {"validation": ScoredSplit.of(classifier, validation, probability_function(config)(*raw))}
-    novelty, scored["validation"] = fit_novelty(
-        table, [*zip(counts, splits, strict=True)], raw[0], scored["validation"], config, recipe
-    )
+    held_out = ScoredSplit.of(classifier, trial.validation, trial.probabilities)
+    novelty, held_out = fit_novelty(table, trial.held_out, trial.scores, held_out, config, recipe)
     classifier.folder, classifier.novelty_table = with_novelty(classifier.folder, novelty.arrays()), novelty
+    scored = {"validation": held_out} if "validation" in corpus.splits else {}  # agreeing with guesses is no score
     if test and "test" in corpus.splits:
         with progress("Scoring the test split"):
             scored["test"] = ScoredSplit.of(classifier, corpus.splits["test"])
     metrics = {name: found.metrics(corpus.copied.get(name)) for name, found in scored.items()}
-    metrics["validation"] |= {"folds": len(splits)} if len(splits) > 1 else {}
+    if len(trial.held_out) > 1:
+        metrics["validation"]["folds"] = len(trial.held_out)
+    guessed = learnt.guessed if isinstance(learnt, SelfTaught) else None
+    if pool:
+        metrics["teaching"] = teaching | (pool.summary(guessed) if guessed else {})
     summary = {
         "rows": {name: len(split) for name, split in corpus.splits.items()},
         "refitted_on_train_and_validation": final is not first,
@@ -84,19 +106,22 @@ def build_model(
     classifier.metrics = metrics | summary | first.details | ({"mix": mix} if len(mix) > 1 else {})
     write_json(folder / METRICS, classifier.metrics)
     write_card(classifier)
-    return Built(classifier, scored)
+    return Built(classifier, scored, guessed)
 
 
 def share_fitting(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> None:
     """The steps of `build_model` that every process of a data-parallel run takes."""
-    for _ in _fits(recipe, prepared, checkpoints, None):
+    prepared = _distilled(recipe, prepared)
+    first = fit(FitRequest(recipe, prepared, checkpoints / "fit"))
+    for _ in _further_fits(recipe, prepared, checkpoints, None):
         pass
+    _refit(recipe, prepared, first, checkpoints)
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
     """The recipe without anything that could be a path: its sources, and free text passed on to Trainer."""
     settings = recipe.model_dump(
-        mode="json", exclude={"data": True, "embeddings": {"source", "optional"}, "training": {"teacher"}}
+        mode="json", exclude={"data": True, "embeddings": {"source", "sentences", "optional"}, "training": {"teacher"}}
     )
     for key, value in (recipe.training.model_extra or {}).items():
         if not isinstance(value, int | float):
@@ -106,27 +131,58 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
     return settings
 
 
-def _fits(
+def _distilled(recipe: Recipe, prepared: PreparedCorpus) -> PreparedCorpus:
+    return taught(recipe, prepared) if recipe.training.teacher else prepared
+
+
+def _try_out(
+    recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, folder: Path, validation_rows: int | None
+) -> _Trial:
+    train = prepared.split("train")
+    rare = recipe.training.keep_rare_text and not recipe.model.is_stock  # which has its own vocabulary
+    config = ModelConfig(recipe.model.kind, prepared.corpus.schema, prior_logits(train), keeps_rare_text=rare)
+    first, held_out, answers = fit(FitRequest(recipe, prepared, checkpoints / "fit")), [], []
+    for fitted, data in chain([(first, prepared)], _further_fits(recipe, prepared, checkpoints, validation_rows)):
+        rows = cast(Split, data.held_out())
+        held_out.append((count_tokens(fitted, data, recipe), rows))
+        answers.append(_raw_scores(fitted, config, rows, folder))
+    validation, members = join_splits([rows for _, rows in held_out]), np.concatenate([each[0] for each in answers], 1)
+    mix = fit_mix(members, validation)
+    scores, evidence = np.tensordot(np.float32(mix), members, 1), np.concatenate([each[1] for each in answers])
+    config = calibrated(config, scores, evidence, validation, train, recipe)
+    return _Trial(
+        prepared, first, held_out, validation, mix, config, scores, probability_function(config)(scores, evidence)
+    )
+
+
+def _rows_right(trial: _Trial, folder: Path) -> np.ndarray:
+    trial.first.save(trial.config, folder, trial.mix)
+    right = ScoredSplit.of(load(folder), trial.validation, trial.probabilities).right
+    shutil.rmtree(folder)
+    return right
+
+
+def _further_fits(
     recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, validation_rows: int | None
 ) -> Iterator[tuple[FittedModel, PreparedCorpus]]:
-    """Each fit of a run with its data: the first fit, any further folds, then any refit, which holds nothing out."""
-    if recipe.training.teacher:
-        from newsclf.training.distillation import taught
-
-        prepared = taught(recipe, prepared)
-    first = fit(FitRequest(recipe, prepared, checkpoints / "fit"))
-    yield first, prepared
     folds = prepared.further_folds(validation_rows or recipe.model.validation_rows, recipe.seed)
     for number, fold in enumerate(folds, 2):
         note(f"Cross-validating, since the validation split is small: fold {number} of {len(folds) + 1}.")
         with silenced():
             fitted = fit(FitRequest(recipe, fold, checkpoints / f"fold-{number}"))
         yield fitted, fold
-    if _refits(recipe, len(prepared.corpus.splits["train"])):
-        note("Fitting again, on the train and validation rows together.")
-        recipe = _with_best_epoch(recipe, first.details)
-        whole = prepared.with_validation_in_train()
-        yield fit(FitRequest(recipe, whole, checkpoints / "refit", first)), whole
+
+
+def _refit(
+    recipe: Recipe, prepared: PreparedCorpus, first: FittedModel, checkpoints: Path
+) -> tuple[FittedModel, PreparedCorpus]:
+    """The model to save, and what it learnt from."""
+    if not _refits(recipe, prepared):
+        return first, prepared
+    note("Fitting again, on the train and validation rows together.")
+    recipe, whole = _with_best_epoch(recipe, first.details), prepared.with_validation_in_train()
+    earlier = None if isinstance(prepared, SelfTaught) else first  # which saw only a part of the guesses
+    return fit(FitRequest(recipe, whole, checkpoints / "refit", earlier)), whole
 
 
 def _raw_scores(fitted: FittedModel, config: ModelConfig, rows: Split, folder: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -145,11 +201,13 @@ def _is_unchanged(recipe: Recipe, split: str) -> bool:
     return not (recipe.data.classes or (split == "test" and recipe.data.test))
 
 
-def _refits(recipe: Recipe, rows: int) -> bool:
+def _refits(recipe: Recipe, prepared: PreparedCorpus) -> bool:
     """`auto` refits where the validation rows are a large share of all that the model learns from."""
+    if isinstance(prepared, SelfTaught):
+        return prepared.pool.is_refitted
     if recipe.training.refit != "auto":
         return recipe.training.refit
-    return rows < recipe.model.refits_below and not recipe.data.unlabelled
+    return len(prepared.corpus.splits["train"]) < recipe.model.refits_below and not prepared.pseudo_labelled
 
 
 def _with_best_epoch(recipe: Recipe, details: dict[str, Any]) -> Recipe:

@@ -10,13 +10,10 @@ from scipy import special
 from newsclf.console import note, progress
 from newsclf.data.copies import group_copies
 from newsclf.data.corpus import Corpus
-from newsclf.data.guessing.columns import find_text_columns, join_text
-from newsclf.data.reading import open_source
-from newsclf.data.spill import join_texts
+from newsclf.data.schema import Schema
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import load
-from newsclf.inference.transformer import TransformerScorer
 from newsclf.recipe.schema import Recipe
 from newsclf.saved.folder import holds_model
 from newsclf.text.ragged import Ragged, pack_column
@@ -48,26 +45,26 @@ def taught(recipe: Recipe, prepared: PreparedCorpus) -> PreparedCorpus:
         truth = splits[name].indicators(slice(soft.shape[1]))
         splits[name] = replace(splits[name], soft=soft + LABEL_SHARE * (truth - soft))
     extra = None
-    if recipe.data.unlabelled:
-        texts, groups = read_unlabelled(recipe.data.unlabelled, corpus)
-        soft = soft_targets(texts)
-        chosen = soft >= soft.max(1, keepdims=True).clip(max=0.5)
-        guessed = chosen.astype(np.int8) if corpus.schema.multi_label else soft.argmax(1)
-        extra = Split(texts, np.arange(len(texts)), guessed, corpus.schema.labels, groups, soft)
+    if corpus.unlabelled is not None:
+        texts, groups = new_texts(corpus.unlabelled, corpus)
+        note(f"The teacher labels {len(texts):,} more texts.")
+        extra = guessed_split(texts, groups, soft_targets(texts), corpus.schema)
     return PreparedCorpus(replace(corpus, splits=splits), extra)
 
 
-def read_unlabelled(source: str, corpus: Corpus) -> tuple[pa.Array, np.ndarray]:
-    """One copy of each of the source's texts that the corpus lacks, and groups that are theirs alone."""
-    opened = open_source(source, hints=corpus.schema.hints())
-    batches = list(opened.splits.get("train") or opened.held_out())
-    columns = find_text_columns(batches[0], remembered=corpus.schema.text_columns)
+def guessed_split(texts: pa.Array, groups: np.ndarray, soft: np.ndarray, schema: Schema) -> Split:
+    """The texts under their likeliest labels."""
+    chosen = soft >= soft.max(1, keepdims=True).clip(max=0.5)
+    targets = chosen.astype(np.int8) if schema.multi_label else soft.argmax(1)
+    return Split(texts, np.arange(len(texts)), targets, schema.labels, groups, soft)
+
+
+def new_texts(texts: pa.Array, corpus: Corpus) -> tuple[pa.Array, np.ndarray]:
+    """One copy of each of the texts that the corpus lacks, and groups that are theirs alone."""
     known = [split.texts for split in corpus.splits.values()]
-    texts = join_texts(join_text(batch, columns) for batch in batches)
     first_rows = np.unique(group_copies([*known, texts]), return_index=True)[1] - sum(map(len, known))
     texts = texts.take(np.sort(first_rows[first_rows >= 0]))
-    note(f"The teacher labels {len(texts):,} more texts from {source}.")
-    return texts, np.arange(len(texts)) + 1 + max(split.groups.max() for split in corpus.splits.values())
+    return texts, np.arange(len(texts)) + 1 + max(split.groups.max(initial=0) for split in corpus.splits.values())
 
 
 def _open_teacher(recipe: Recipe, corpus: Corpus) -> Callable[[Ragged], np.ndarray]:
@@ -78,6 +75,8 @@ def _open_teacher(recipe: Recipe, corpus: Corpus) -> Callable[[Ragged], np.ndarr
         classifier = load(name)
         names, predict = classifier.labels, classifier.predict_proba
     else:
+        from newsclf.inference.transformer import TransformerScorer
+
         try:
             scorer = TransformerScorer(folder)
         except (OSError, ValueError) as error:

@@ -83,10 +83,14 @@ class PreparedCorpus:
         folds = partial(self.corpus.further_folds, wanted_rows, seed)
         return self.once(("folds", wanted_rows, seed), lambda: [*map(self._derived, folds())])
 
+    def held_out(self) -> Split | None:
+        """The rows that a fit is calibrated on. A refit has none."""
+        return self.corpus.splits.get("validation")
+
     def split(self, name: str) -> Split:
         """Without the rows whose only label is one that train lacks."""
         split, extra = self.corpus.splits[name].with_first_labels(len(self.corpus.schema.labels)), self.pseudo_labelled
-        if not len(split):
+        if not len(split) and not (extra and name == "train"):
             raise NewsclfError(f"None of the {name} split's labels occurs in the train split. Check both.")
         return self.once(("split", name), lambda: join_splits([split, extra]) if extra and name == "train" else split)
 
@@ -155,6 +159,9 @@ class PreparedCorpus:
         return self._for_all_folds[key]
 
     def _derived(self, corpus: Corpus) -> "PreparedCorpus":
-        derived = PreparedCorpus(corpus, self.pseudo_labelled)
+        derived = self._with_corpus(corpus)
         derived._for_all_folds = self._for_all_folds
         return derived
+
+    def _with_corpus(self, corpus: Corpus) -> "PreparedCorpus":
+        return PreparedCorpus(corpus, self.pseudo_labelled)

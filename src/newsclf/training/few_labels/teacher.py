@@ -11,27 +11,29 @@ import numpy as np
 from scipy import linalg, sparse, special
 
 NEIGHBOURS, OWN_SHARE = 10, 0.25
-RIDGE, REGRESSION_WEIGHT = 0.05, 2
-ROUNDS, TIE, TEMPERATURE = 5, 0.5, 0.05
+RIDGE, NAME_HOPS, MOST_HOPS = 0.1, 3, 4
+ROUNDS, TIE = 5, 0.5
+TEMPERATURE, NAME_TEMPERATURE = 0.05, 0.02
+UNEVEN = 1 / 6  # the divergence of the classes' shares from equal ones, at which first guesses count as much as centres
 BLOCK_ROWS = 1000
 
 
 class Teacher:
-    """Kernel ridge regression from the labelled rows, joined to soft k-means that starts at the class names.
+    """Soft k-means refines first guesses, which come from the names or by kernel ridge regression from labelled rows.
 
-    Both work on embeddings that are centred, and averaged with their nearest neighbours in the pool.
+    Both work on embeddings that are averaged with their nearest neighbours in the pool.
     """
 
     def __init__(self, pool: np.ndarray, classes: np.ndarray) -> None:
         """`pool` is [text, size] and `classes` is [class, size], both from a `SentenceEncoder`."""
-        self._centre = pool.mean(0)
-        self._names = _unit(classes - classes.mean(0))
+        self._centre, self._names = pool.mean(0), _unit(classes - classes.mean(0))
+        self._similarity = pool @ self._names.T
         self._pool = _unit(pool - self._centre)
         links = self._links(self._pool)
         links = links + links.T
-        links = sparse.diags_array(1 / links.sum(1)) @ links
-        self._averaged_once = _mixed(self._pool, links @ self._pool)
-        self._averaged = _unit(_mixed(self._pool, links @ self._averaged_once))
+        self._graph = sparse.diags_array(1 / links.sum(1)) @ links
+        self._averaged_once = self._spread(pool - self._centre, 1)
+        self._averaged = self._spread(pool - self._centre, 2)
 
     def guess(self, embeddings: np.ndarray | None = None, targets: np.ndarray | None = None) -> np.ndarray:
         """[pool text, class] probabilities. They rank the texts well, but are not calibrated.
@@ -40,34 +42,72 @@ class Teacher:
         numbers [row], or for multi-label data, indicators [row, class]. A class needs no labelled row.
         """
         if embeddings is None or targets is None or not len(targets):
-            return self._clustered(self._names, 0)
-        wanted = (targets if targets.ndim == 2 else targets[:, None] == np.arange(len(self._names))).astype(np.float32)
-        rows = _unit(embeddings - self._centre)
-        scores = self._regressed(rows, wanted)
-        if targets.ndim == 1:
-            return self._clustered(_unit(self._names + wanted.T @ rows), REGRESSION_WEIGHT * scores)
-        threshold = np.quantile(scores, 1 - wanted.mean())  # as many labels to a text as the labelled rows have
-        return special.expit((scores - threshold) / TEMPERATURE)
+            return self._clustered(self._spread(self._similarity, NAME_HOPS) / NAME_TEMPERATURE, self._names, 0)
+        classes, rows = len(self._names), embeddings - self._centre
+        wanted = (targets if targets.ndim == 2 else targets[:, None] == np.arange(classes)).astype(np.float32)
+        averaged = OWN_SHARE * rows + (1 - OWN_SHARE) * (self._links(_unit(rows)) @ self._averaged_once)
+        if len(stand_ins := self._stand_ins(wanted)):
+            rows, averaged = np.r_[rows, self._pool[stand_ins[:, 0]]], np.r_[averaged, self._averaged[stand_ins[:, 0]]]
+            wanted = np.r_[wanted, np.eye(classes, dtype=np.float32)[stand_ins[:, 1]]]
+        # Far neighbours share a text's class only where classes are large.
+        hops = int(np.clip(round(np.log2(len(self._pool) / classes / 100)), 0, MOST_HOPS))
+        logits = self._spread(self._regressed(_features(rows, averaged), wanted), hops) / TEMPERATURE
+        if targets.ndim == 2:  # as many labels to a text as the labelled rows have
+            return special.expit(logits - np.quantile(logits, 1 - wanted.mean()))
+        trust = 0.05 + 0.025 * (len(rows) * classes) ** 0.5  # k-means does little for many rows, or many classes
+        return self._clustered(logits, _unit(self._names + wanted.T @ _unit(rows)), trust)
 
-    def _regressed(self, rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    def closeness(self, probabilities: np.ndarray) -> np.ndarray:
+        """[class]: the cosine of its name and the texts that were guessed to be of it."""
+        means = probabilities.T @ self._averaged / (probabilities.sum(0)[:, None] + 1e-9)
+        return (_unit(means - means.mean(0)) * self._names).sum(1)
+
+    def _stand_ins(self, wanted: np.ndarray) -> np.ndarray:
+        """(Pool text, class) pairs for each class without rows, whose name alone would lose to the others' rows."""
+        counts, pairs = wanted.sum(0), []
+        if not counts.all():
+            guessed, usual = self.guess().argmax(1), int(np.median(counts[counts > 0])) if counts.any() else 1
+            for label in np.flatnonzero(counts == 0):
+                texts = np.flatnonzero(guessed == label)
+                nearer_half = texts[np.argsort(-self._similarity[texts, label])][: (len(texts) + 1) // 2]
+                pairs += [(text, label) for text in nearer_half[:: max(1, len(nearer_half) // usual)][:usual]]
+        return np.array(pairs)
+
+    def _regressed(self, features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """[pool text, class] scores. Each class's name counts as one more labelled row."""
-        averaged = _unit(_mixed(rows, self._links(rows) @ self._averaged_once))
-        known = np.concatenate([_unit(rows + averaged), self._names])
-        wanted = np.concatenate([wanted, np.eye(len(self._names), dtype=np.float32)])
+        known, wanted = np.r_[features, self._names], np.r_[wanted, np.eye(len(self._names), dtype=np.float32)]
         gram = _kernel(known, known)
         gram[np.diag_indices_from(gram)] += RIDGE
-        weights = linalg.cho_solve(linalg.cho_factor(gram, overwrite_a=True), wanted - wanted.mean())
+        weights = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), wanted - wanted.mean())
         return np.concatenate(
-            [_kernel(block, known) @ weights for block in _blocks(_unit(self._pool + self._averaged))]
+            [_kernel(rows, known) @ weights for rows in _blocks(_features(self._pool, self._averaged))]
         )
 
-    def _clustered(self, start: np.ndarray, scores: np.ndarray | float) -> np.ndarray:
-        """Soft k-means whose centres stay tied to their `start`. No class is assumed to be as large as another."""
-        centres = start
-        for _ in range(ROUNDS + 1):
-            probabilities = special.softmax((self._averaged @ centres.T + scores) / TEMPERATURE, 1)
-            centres = _unit(_unit(probabilities.T @ self._averaged) + TIE * start)
+    def _clustered(self, first_logits: np.ndarray, start: np.ndarray, trust: float) -> np.ndarray:
+        """Soft k-means whose centres stay tied to their `start`. `trust` is the weight left to the first guesses.
+
+        K-means would cut a dominant class up, so the more uneven the classes look, the less say it has.
+        """
+        points, probabilities = self._averaged, special.softmax(first_logits, 1)
+        shares, squares = probabilities.mean(0), np.square(points).sum(1)
+        trust += float((1 - special.entr(shares).sum() / np.log(len(shares))) / UNEVEN) ** 2
+        for _ in range(ROUNDS):
+            sizes = probabilities.sum(0)
+            means = probabilities.T @ points / (sizes[:, None] + 1e-9)
+            origin = means.mean(0)  # in which a small class counts as much as a large one
+            centres = _unit(_unit(means - origin) + TIE * start)
+            lengths = np.sqrt((squares - 2 * points @ origin + origin @ origin).clip(min=1e-9))
+            cosines = (points @ centres.T - centres @ origin) / lengths[:, None]
+            logits = cosines / TEMPERATURE + trust * first_logits + min(trust, 1) * np.log(sizes + 1)
+            probabilities = special.softmax(logits, 1)
         return probabilities
+
+    def _spread(self, own: np.ndarray, hops: int) -> np.ndarray:
+        """Each pool text's values, mixed with those of its neighbours, and of theirs."""
+        values = own
+        for _ in range(hops):
+            values = OWN_SHARE * own + (1 - OWN_SHARE) * (self._graph @ values)
+        return values
 
     def _links(self, rows: np.ndarray) -> sparse.csr_array:
         """[row, pool text]: equal shares for each row's nearest texts."""
@@ -84,8 +124,8 @@ def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.exp(products, out=products)
 
 
-def _mixed(own: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    return OWN_SHARE * own + (1 - OWN_SHARE) * neighbours
+def _features(own: np.ndarray, averaged: np.ndarray) -> np.ndarray:
+    return _unit(_unit(own) + _unit(averaged))
 
 
 def _blocks(rows: np.ndarray) -> list[np.ndarray]:

@@ -1,0 +1,183 @@
+"""A run's unlabelled text: whether to use it, and the guessed labels that each fit learns from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from newsclf.console import note, progress
+from newsclf.data.classes import match_classes
+from newsclf.data.corpus import Corpus
+from newsclf.data.split import Split, join_splits
+from newsclf.data.splitting import rarest_labels
+from newsclf.downloads import HubUnavailable
+from newsclf.errors import NewsclfError
+from newsclf.messages import counted, listing
+from newsclf.recipe.schema import Recipe
+from newsclf.recipe.sections import DEFAULT_ENCODER
+from newsclf.training.distillation import guessed_split, new_texts
+from newsclf.training.few_labels.sentences import SentenceEncoder, sample_rows
+from newsclf.training.few_labels.teacher import Teacher
+from newsclf.training.preprocessing import PreparedCorpus
+from newsclf.vectors.encoder import Encoder
+from newsclf.vectors.pretrained import REVISIONS
+
+FEWEST_TEXTS = 20
+FEWEST_TO_MEASURE = 16  # labelled rows, beyond the one that each class must keep
+MOST_LABELLED = 10_000  # that the teacher reads, since its memory grows as their square
+SUREST_SHARE = 0.8
+SPARE_SHARE, MOST_SPARE = 0.08, 1000
+TRIAL_ROWS, TRIAL_ROWS_A_CLASS = 2000, 30  # guessed rows, in a fit that is only there to be measured
+OVERLAP, MOST_OVERLAPS = 0.1, 10
+FAR_NAME = 0.1  # the cosine of a name and its texts
+BLOCK_ROWS = 4096
+
+
+def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
+    """None where the run goes on from its labelled rows alone."""
+    if corpus.unlabelled is None or recipe.training.teacher:
+        return None
+    named, name = _classes_without_rows(corpus), _encoder_name(recipe)
+    is_needed = bool(named) or "validation" not in corpus.splits
+
+    def leave_out(reason: str) -> None:
+        note(f"Left out {counted(len(corpus.unlabelled or ()), 'row')} without a label: {reason}.")
+
+    if name is None and (is_needed or corpus.has_unlabelled_source):
+        raise NewsclfError(
+            "Learning from unlabelled text needs a sentence encoder, and this recipe downloads none. Use --preset "
+            "balanced, or add embeddings.sentences=auto to download one (91 MB for English, or else 480 MB). "
+            "It is used only in training."
+        )
+    if name is None:
+        return leave_out("to learn from them too, add embeddings.sentences=auto, which downloads an encoder")
+    sample = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled)))
+    texts, groups = new_texts(sample, corpus) if len(sample) else (sample, np.zeros(0, int))
+    if is_needed and len(texts) < FEWEST_TEXTS:
+        raise NewsclfError(
+            f"{f'No row is labelled {listing(named)}' if named else 'Few rows have a label'}, and there are only "
+            f"{counted(len(texts), 'other text')} to learn from. Label more rows, or give at least {FEWEST_TEXTS} "
+            "texts with --unlabelled; thousands are better."
+        )
+    if not is_needed and len(texts) < max(FEWEST_TEXTS, len(corpus.splits["train"]) / 2):
+        return leave_out("they are too few to add to what the labelled rows teach")
+    try:
+        encoder = (
+            SentenceEncoder.for_texts(texts.to_pylist()) if name == DEFAULT_ENCODER else SentenceEncoder(Encoder(name))
+        )
+    except HubUnavailable:
+        if is_needed or corpus.has_unlabelled_source or not recipe.embeddings.optional:
+            raise
+        return leave_out("the encoder that reads them cannot be downloaded")
+    note(f"Guessing labels for {len(texts):,} of {counted(len(corpus.unlabelled), 'unlabelled text')}.")
+    return Pool(recipe, corpus, texts, groups, encoder)
+
+
+class Pool:
+    """A sample of the unlabelled texts, with its teacher."""
+
+    def __init__(
+        self, recipe: Recipe, corpus: Corpus, texts: pa.Array, groups: np.ndarray, encoder: SentenceEncoder
+    ) -> None:
+        self.texts, self.groups, self.encoder = texts, groups, encoder
+        self.labelled = corpus.with_validation_in_train().splits["train"]
+        self.named = _classes_without_rows(corpus)
+        to_spare = len(self.labelled) - np.count_nonzero(self.labelled.class_counts)
+        self.is_measured = "validation" in corpus.splits and (
+            to_spare >= FEWEST_TO_MEASURE or "validation" in corpus.copied
+        )
+        if not self.is_measured:
+            splits = {name: split for name, split in corpus.splits.items() if name != "validation"}
+            corpus = replace(corpus, splits=splits | {"train": self.labelled}, may_cross_validate=False)
+        self.corpus, self.is_refitted = corpus, self.is_measured and bool(recipe.training.refit)
+
+        described = recipe.data.classes if isinstance(recipe.data.classes, dict) else {}
+        by_class = {name: described[given] for given, name in match_classes(described, corpus.schema).items()}
+        self.descriptions = {name: by_class.get(name) or name for name in corpus.schema.labels}
+        embeddings = encoder.embed(texts.to_pylist())
+        with progress("Finding each text's neighbours"):
+            self.teacher = Teacher(embeddings, encoder.embed_classes(self.descriptions))
+
+    def guessed(self, labelled: Split) -> Split:
+        """Every text of the sample, as the teacher labels it after reading these rows and no others."""
+        rows = labelled.take(np.sort(np.argsort(_ranks(rarest_labels(labelled)), kind="stable")[:MOST_LABELLED]))
+        known = (self.encoder.embed(rows.texts.to_pylist()), rows.targets) if len(rows) else ()
+        return guessed_split(self.texts, self.groups, self.teacher.guess(*known), self.corpus.schema)
+
+    def summary(self, guessed: Split) -> dict[str, Any]:
+        """How the model was taught, for metrics.json. It holds no text, and no accuracy."""
+        labels, soft, name = guessed.labels, np.asarray(guessed.soft), self.encoder.encoder.name
+        is_lost = (guessed.class_counts == 0) | (self.teacher.closeness(soft) < FAR_NAME) & np.isin(labels, self.named)
+        sizes = soft.sum(0)
+        shared = np.triu(soft.T @ soft, 1) / np.minimum.outer(sizes, sizes).clip(min=1) * (not guessed.multi_label)
+        pairs = sorted(zip(*np.nonzero(shared > OVERLAP), strict=True), key=lambda pair: -shared[pair])
+        return {
+            "encoder": name if name in REVISIONS else "an encoder of the author's choice",
+            "unlabelled_rows": len(guessed),
+            "labelled_rows": len(self.labelled),
+            "classes_without_rows": self.named,
+            "guessed_shares": dict(zip(labels, (guessed.class_counts / len(guessed)).round(4).tolist(), strict=True)),
+            "found_nothing": [labels[at] for at in np.flatnonzero(is_lost)],
+            "overlapping": [[labels[first], labels[second]] for first, second in pairs[:MOST_OVERLAPS]],
+        }
+
+
+class SelfTaught(PreparedCorpus):
+    """Adds the surest guesses to the train rows. Each fold's teacher reads that fold's train rows alone."""
+
+    def __init__(self, corpus: Corpus, pool: Pool) -> None:
+        train, self.pool = corpus.splits["train"], pool
+        self.guessed = guessed = pool.guessed(train)
+        rows, self._spare = replace(guessed, soft=None), None
+        if not pool.is_measured:  # guesses then stand in for labels, to set the scale of the scores
+            is_spare = np.arange(len(rows)) < np.clip(SPARE_SHARE * len(rows), 5, MOST_SPARE)
+            self._spare, rows, guessed = rows.take(is_spare), rows.take(~is_spare), guessed.take(~is_spare)
+        rows = rows.take(_are_surest(guessed))
+        if pool.is_refitted and "validation" in corpus.splits:
+            most = max(TRIAL_ROWS, TRIAL_ROWS_A_CLASS * len(train.labels), 2 * len(train))
+            rows = rows.take(np.arange(min(most, len(rows))))
+        super().__init__(corpus, join_splits([rows, self._descriptions(corpus)]))
+
+    def held_out(self) -> Split | None:
+        return self._spare or super().held_out()
+
+    def _descriptions(self, corpus: Corpus) -> Split:
+        """A row for each class that has none, in case no text is guessed to be of it."""
+        lacking, schema = np.flatnonzero(corpus.splits["train"].class_counts == 0), corpus.schema
+        texts = pa.array([self.pool.descriptions[schema.labels[at]] for at in lacking], pa.large_string())
+        certain = (lacking[:, None] == np.arange(len(schema.labels))).astype(np.float32)
+        return guessed_split(texts, self.pool.groups.max() + 1 + lacking, certain, schema)
+
+    def _with_corpus(self, corpus: Corpus) -> PreparedCorpus:
+        return SelfTaught(corpus, self.pool)
+
+
+def _encoder_name(recipe: Recipe) -> str | None:
+    """A recipe that downloads the default encoder anyway may use it for this too."""
+    downloads = recipe.model.starts_from and recipe.embeddings.source == DEFAULT_ENCODER
+    return recipe.embeddings.sentences or (DEFAULT_ENCODER if downloads else None)
+
+
+def _classes_without_rows(corpus: Corpus) -> list[str]:
+    return [corpus.schema.labels[at] for at in np.flatnonzero(corpus.splits["train"].class_counts == 0)]
+
+
+def _strings(texts: pa.Array) -> Iterator[str]:
+    for start in range(0, len(texts), BLOCK_ROWS):
+        yield from texts[start : start + BLOCK_ROWS].to_pylist()
+
+
+def _are_surest(guessed: Split) -> np.ndarray:
+    """[row]: whether it is among the surest guesses of its class."""
+    soft = np.asarray(guessed.soft)
+    order = np.argsort(-np.abs(soft - 0.5).min(1) if guessed.multi_label else -soft.max(1), kind="stable")
+    classes = soft.argmax(1)[order]
+    return (_ranks(classes) < SUREST_SHARE * np.bincount(classes)[classes])[order.argsort()]
+
+
+def _ranks(classes: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its class."""
+    order = np.argsort(classes, kind="stable")
+    return np.argsort(order) - np.searchsorted(classes[order], classes)
