@@ -150,3 +150,15 @@ def test_the_last_added_label_wins_and_is_trained_on(toy_csv, tmp_path):
     assert sum(map(len, splits.values())) == len(rows)
     found = dict(zip(map(str.strip, splits["train"].texts.to_pylist()), splits["train"].row_labels(), strict=True))
     assert [found[text] for text, _ in rows[:30]] == ["Sports"] + ["Other"] * 29
+
+
+def test_a_transformer_classifies_from_few_rows_before_any_fine_tuning(encoder, tmp_path):
+    from transformers import pipeline
+
+    settings = {"embeddings.source": encoder, "training.learning_rate": 1e-9, "data.validation_share": 0.2}
+    rows = pd.DataFrame(toy_rows(15), columns=["text", "label"])
+    run = newsclf.train(rows, settings, preset="accurate", out=tmp_path / "model")
+    assert accuracy(run) > 0.95
+    texts = [*EXAMPLES.values(), "cricket goal"]
+    stock = pipeline("text-classification", model=str(run.path))(texts, batch_size=4)
+    assert [found["score"] for found in stock] == pytest.approx(run.load().predict_proba(texts).max(1), abs=0.02)

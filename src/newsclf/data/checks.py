@@ -35,13 +35,14 @@ def without_textless_classes(rows: LabelledRows, name: str, text_columns: Sequen
     return kept
 
 
-def check_trainable(rows: LabelledRows, name: str, schema: Schema) -> None:
+def check_trainable(rows: LabelledRows, name: str, schema: Schema, are_named: bool) -> None:
+    """If the user named the classes, one row of each is no sign of a wrong column."""
     counts, label_column = rows.labels.counts(), schema.label_column
     if len(schema.labels) < 2:
         found = f"only one class, {listing(schema.labels)}," if schema.labels else "no class"
         where = f"in the column {label_column!r} of {name}" if counts else "in data.classes"
         raise NewsclfError(f"There is {found} {where}. Training needs two or more.")
-    if len(rows) >= MIN_ROWS_TO_JUDGE and max(counts.values()) == 1:
+    if len(rows) >= MIN_ROWS_TO_JUDGE and max(counts.values()) == 1 and not are_named:
         raise NewsclfError(
             f"Every row of {name} has a different value in {label_column!r}. Name the label column with --label."
         )

@@ -72,6 +72,13 @@ def check_one_label_each(labels: Labels, schema: Schema, name: str) -> None:
         raise NewsclfError(f"In {name} a row has a list of labels, but the training data had one label for each row.")
 
 
+def class_descriptions(spec: DataSpec, schema: Schema) -> dict[str, str]:
+    """Each class's description in `data.classes`, or else its name, in plain words."""
+    given = spec.classes if isinstance(spec.classes, dict) else {}
+    described = {name: given[label] for label, name in match_classes(given, schema).items()}
+    return {name: described.get(name) or name.replace("_", " ") for name in schema.labels}
+
+
 def missing_classes(wanted: Collection[str], schema: Schema) -> list[str]:
     """The classes in `data.classes` that no row has."""
     matched = match_classes(wanted, schema)

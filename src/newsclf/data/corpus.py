@@ -73,10 +73,10 @@ def load_corpus(
     order = rng.permutation(len(rows))
     is_added = rows.added()[order]
     rows = rows.take(order[is_added | (np.cumsum(~is_added) <= (spec.rows or len(rows)))])
-    if not (few_labels and spec.classes):
+    if not (are_named := few_labels and bool(spec.classes)):
         trained = rows.labels.counts()
         schema = replace(schema, labels=[name for name in schema.labels if name in trained])
-    checks.check_trainable(rows, source.name, schema)
+    checks.check_trainable(rows, source.name, schema, are_named)
     train, *others = with_groups(
         [each.numbered(schema.labels, schema.multi_label) for each in (rows, *brought.values())]
     )

@@ -114,8 +114,8 @@ def _read_train(source: Source, spec: DataSpec, few_labels: bool) -> tuple[Label
     if not len(rows):
         note(f"Read {counted(len(rows.texts), 'row')} without labels: the text from {listing(text_columns)}.")
         return rows, Schema([], rows.labels.multi_label, text_columns, label_column, {}, spec.pattern)
-    if not few_labels:
-        checks.note_left_out(len(rows.unlabelled), source.name)
+    if len(rows.unlabelled):
+        note(f"Found {counted(len(rows.unlabelled), 'row')} without a label in {source.name}.")
     rows = checks.without_textless_classes(rows, source.name, text_columns)
     names, aliases = classes.name_classes(rows.labels, spec, label_column)
     schema = Schema(names, rows.labels.multi_label, text_columns, label_column, aliases, spec.pattern)

@@ -1,7 +1,7 @@
 """Labelled rows as they are read, before their classes have numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,7 @@ class LabelledRows:
     texts: pa.LargeStringArray  # of every row in the source; `index` picks ours, so that taking rows copies no text
     index: np.ndarray
     labels: Labels
-    unlabelled: np.ndarray = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # the `texts` that came without a label
+    unlabelled: np.ndarray  # the positions in `texts` of the rows that came without a label
     first_added: int | None = None  # the `texts` from here on came from `data.add`
 
     def __len__(self) -> int:

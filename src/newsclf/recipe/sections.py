@@ -30,10 +30,12 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
-def _undescribed_as_blank(classes: Any) -> Any:
-    if not isinstance(classes, dict):
-        return classes
-    return {name: "" if text in (None, "null", "~") else text for name, text in classes.items()}
+def _check_classes(classes: Any) -> Any:
+    if isinstance(classes, dict):  # a recipe's names are read as typed, `null` too
+        classes = {name: "" if text in (None, "null", "~") else text for name, text in classes.items()}
+    if isinstance(classes, dict | list) and not all(str(name).strip() for name in classes):
+        raise ValueError("expected a name for each class, but one is blank")
+    return classes
 
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
@@ -61,7 +63,7 @@ class DataSpec(Section):
     validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None  # None: by the number of rows
     rows: PositiveInt | None = None  # train on a random sample of this many labelled rows
     # Keep only these. With unlabelled text, a class that has no rows is learnt from its name or its description.
-    classes: Annotated[Names | dict[str, str] | None, BeforeValidator(_undescribed_as_blank)] = None
+    classes: Annotated[Names | dict[str, str] | None, BeforeValidator(_check_classes)] = None
     names: dict[str, str] = Field(default_factory=dict)  # label in the data -> the name to show
 
 

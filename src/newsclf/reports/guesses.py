@@ -44,7 +44,8 @@ def _words(text: str) -> set[str]:
 
 
 def _distinctive(counts: Counter[str], everywhere: Counter[str]) -> list[str]:
-    """The words that add most to the divergence of a class's words from everyone's."""
+    """Words that are common in a class, and much commoner there than elsewhere."""
     share = counts.total() / max(1, everywhere.total())
-    weights = {word: count * log(count / everywhere[word] / share) for word, count in counts.items() if count > 1}
+    lifts = {word: log(count / everywhere[word] / share) for word, count in counts.items() if count > 1}
+    weights = {word: counts[word] * lift**3 for word, lift in lifts.items()}
     return sorted(weights, key=lambda word: (-weights[word], word))[:WORDS]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from newsclf.console import note, progress
-from newsclf.data.classes import match_classes
+from newsclf.data.classes import class_descriptions
 from newsclf.data.corpus import Corpus
 from newsclf.data.split import Split, join_splits
 from newsclf.data.splitting import rarest_labels
@@ -31,7 +31,7 @@ SUREST_SHARE = 0.8
 SPARE_SHARE, MOST_SPARE = 0.08, 1000
 TRIAL_ROWS, TRIAL_ROWS_A_CLASS = 2000, 30  # guessed rows, in a fit that is only there to be measured
 OVERLAP, MOST_OVERLAPS = 0.1, 10
-FAR_NAME = 0.1  # the cosine of a name and its texts
+FAR_NAME = 0.2  # the cosine of a name and its texts
 BLOCK_ROWS = 4096
 
 
@@ -43,7 +43,7 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
     is_needed = bool(named) or "validation" not in corpus.splits
 
     def leave_out(reason: str) -> None:
-        note(f"Left out {counted(len(corpus.unlabelled or ()), 'row')} without a label: {reason}.")
+        note(f"Not using the unlabelled texts: {reason}.")
 
     if name is None and (is_needed or corpus.has_unlabelled_source):
         raise NewsclfError(
@@ -53,15 +53,17 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
         )
     if name is None:
         return leave_out("to learn from them too, add embeddings.sentences=auto, which downloads an encoder")
-    sample = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled)))
-    texts, groups = new_texts(sample, corpus) if len(sample) else (sample, np.zeros(0, int))
-    if is_needed and len(texts) < FEWEST_TEXTS:
+    enough = FEWEST_TEXTS if is_needed else max(FEWEST_TEXTS, len(corpus.splits["train"]) / 2)
+    texts, groups = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled))), np.zeros(0, int)
+    if len(texts) >= enough:
+        texts, groups = new_texts(texts, corpus)
+    if len(texts) < enough and is_needed:
         raise NewsclfError(
             f"{f'No row is labelled {listing(named)}' if named else 'Few rows have a label'}, and there are only "
             f"{counted(len(texts), 'other text')} to learn from. Label more rows, or give at least {FEWEST_TEXTS} "
             "texts with --unlabelled; thousands are better."
         )
-    if not is_needed and len(texts) < max(FEWEST_TEXTS, len(corpus.splits["train"]) / 2):
+    if len(texts) < enough:
         return leave_out("they are too few to add to what the labelled rows teach")
     try:
         encoder = (
@@ -93,9 +95,7 @@ class Pool:
             corpus = replace(corpus, splits=splits | {"train": self.labelled}, may_cross_validate=False)
         self.corpus, self.is_refitted = corpus, self.is_measured and bool(recipe.training.refit)
 
-        described = recipe.data.classes if isinstance(recipe.data.classes, dict) else {}
-        by_class = {name: described[given] for given, name in match_classes(described, corpus.schema).items()}
-        self.descriptions = {name: by_class.get(name) or name for name in corpus.schema.labels}
+        self.descriptions = class_descriptions(recipe.data, corpus.schema)
         embeddings = encoder.embed(texts.to_pylist())
         with progress("Finding each text's neighbours"):
             self.teacher = Teacher(embeddings, encoder.embed_classes(self.descriptions))

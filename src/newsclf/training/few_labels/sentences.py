@@ -71,7 +71,7 @@ class SentenceEncoder:
 
     def embed_classes(self, classes: Mapping[str, str | None]) -> np.ndarray:
         """[class, size], from each class's description, or else from its name."""
-        phrases = [re.sub(r"[\s_]+", " ", description or name) for name, description in classes.items()]
+        phrases = [description or name.replace("_", " ") for name, description in classes.items()]
         embeddings = self.embed([template.format(phrase) for phrase in phrases for template in NAME_TEMPLATES])
         return np.array([*NAME_TEMPLATES.values()], np.float32) @ embeddings.reshape(
             len(phrases), len(NAME_TEMPLATES), -1

@@ -20,6 +20,7 @@ from transformers import (
 )
 
 from newsclf.console import progress, quiet_libraries
+from newsclf.data.classes import class_descriptions
 from newsclf.errors import NewsclfError
 from newsclf.inference.transformer import LONGEST_INPUT, encode, stock_logits
 from newsclf.packed.bert import is_plain_bert, score_bert
@@ -33,6 +34,7 @@ from newsclf.text.ragged import Ragged, concatenate, pack_strings
 from newsclf.training.fitting import FitRequest
 from newsclf.training.neural.augmenting import with_words_left_out
 from newsclf.training.neural.batches import Batch, RaggedDataset
+from newsclf.training.neural.head_start import give_head_start
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.training.preprocessing import Examples, PreparedCorpus
@@ -42,6 +44,7 @@ from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_m
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
 BATCH_TOKENS, FEWEST_STEPS, FEWEST_PASSES = 4096, 100, 1.1
+FEW_ROWS, FEW_ROWS_A_CLASS, HEAD_START_PASSES = 1000, 24, 3
 FEWEST_ROWS_TO_SKIP, FOLDS = 5000, 4
 HARD_ERROR, LEAST_CHANCE = 0.15, 0.12  # a row whose label gets that much less than certainty is in every epoch
 
@@ -91,10 +94,16 @@ def fine_tune(request: FitRequest) -> FineTuned:
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
         rows["train"] = replace(rows["train"], chances=_chances(prepared, len(rows["train"]), recipe.seed))
 
+    has_head_start = _is_bare_bert(model) and _has_few_rows(prepared)
+    if has_head_start:
+        names, _ = encode(tokenizer, pack_strings([*class_descriptions(recipe.data, prepared.corpus.schema).values()]))
+        give_head_start(model, examples["train"].tokens, examples["train"].split.targets, names)
+
     device = best_device()
     tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
     extras = {"bf16": prefers_bfloat16(device), "max_grad_norm": 1.0, "warmup_steps": 0.06}
-    args = training_arguments(recipe, checkpoints, *_schedule(recipe, rows["train"]), "validation" in rows, extras)
+    schedule = _schedule(recipe, rows["train"], has_head_start)
+    args = training_arguments(recipe, checkpoints, *schedule, "validation" in rows, extras)
 
     def logits(model: Any, batch: Batch) -> Tensor:
         batch = with_words_left_out(batch, spec.word_dropout) if model.training else batch
@@ -122,6 +131,17 @@ def fine_tune(request: FitRequest) -> FineTuned:
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
 
 
+def _is_bare_bert(model: Any) -> bool:
+    """Whether it is a BERT whose folder held no classifier."""
+    return is_plain_bert(model) and type(model).__name__ not in (model.config.architectures or ())
+
+
+def _has_few_rows(prepared: PreparedCorpus) -> bool:
+    """Validation rows count too, so that every fold and the refit agree. Multi-label data is not given a head start."""
+    schema, rows = prepared.corpus.schema, len(prepared.split("train")) + len(prepared.held_out() or ())
+    return not schema.multi_label and rows < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(schema.labels))
+
+
 def _head(model: Any) -> list[Tensor]:
     """What turns the encoder's last states into scores. BERT keeps a part of that, its pooler, in the encoder."""
     inside = f"{model.base_model_prefix}."
@@ -136,11 +156,11 @@ def _chances(prepared: PreparedCorpus, row_count: int, seed: int) -> np.ndarray:
     return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
 
 
-def _schedule(recipe: Recipe, train: RaggedDataset) -> tuple[int, int]:
+def _schedule(recipe: Recipe, train: RaggedDataset, has_head_start: bool) -> tuple[int, int]:
     """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length."""
     usual = 32 if len(train) > 500 else 16
     batch_size = recipe.training.batch_size or int(np.clip(BATCH_TOKENS // train.ids.lengths.mean(), 8, usual))
-    passes = max(FEWEST_PASSES, FEWEST_STEPS * batch_size / len(train))
+    passes = HEAD_START_PASSES if has_head_start else max(FEWEST_PASSES, FEWEST_STEPS * batch_size / len(train))
     return recipe.training.epochs or int(np.clip(round(passes / train.mean_chance), 2, 12)), batch_size
 
 
@@ -157,7 +177,7 @@ def _pretrained(encoder: Encoder, recipe: Recipe, dropout: float, labels: int) -
         )
     except (OSError, ValueError) as error:
         raise NewsclfError(f"Cannot fine-tune '{encoder.name}' as a classifier: {str(error).splitlines()[0]}") from None
-    if is_plain_bert(model) and type(model).__name__ not in (model.config.architectures or ()):
+    if _is_bare_bert(model):
         # A sentence encoder never trained its pooler, which would scramble what [CLS] knows.
         nn.init.eye_(model.bert.pooler.dense.weight)
         nn.init.zeros_(model.bert.pooler.dense.bias)
