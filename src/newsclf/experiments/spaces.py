@@ -15,6 +15,7 @@ DEFAULT_BUDGET = {"trials": 20, "seconds": 600}
 # What is worth searching, for the kinds that have the key: a factor either way from the recipe's value, or choices.
 FACTORS = {"model.c": 30, "model.alpha": 30, "model.learning_rate": 3}
 CHOICES: dict[str, list[Any]] = {
+    "model.c": [0.1, 0.25, 0.5, 1, 2, 4],  # where the recipe leaves it to the number of rows
     "model.ngrams": [[1, 1], [1, 2], [1, 3]],
     "model.features": ["tfidf", "multi_hot"],
     "model.min_texts": [2, 3, 5],
@@ -133,4 +134,4 @@ def _default_space(recipe: Recipe) -> Space:
         if own.get(key)
     }
     choices = {f"model.{key}": values for key, values in (recipe.model.search or {}).items()} or CHOICES
-    return space | {key: _dimension(key, [own[key], *values]) for key, values in choices.items() if key in own}
+    return {key: _dimension(key, [own[key], *values]) for key, values in choices.items() if key in own} | space

@@ -76,7 +76,7 @@ class Svm(NgramSpec):
 
 class WeightedSvm(NgramSpec):
     ngrams: NgramRange | None = None
-    c: PositiveFloat = 0.75
+    c: PositiveFloat | None = None  # by the number of rows
     spelling: Annotated[float, Field(ge=0, le=10)] | Literal["auto"] = "auto"
     emphasis: Annotated[float, Field(ge=0, le=2)] = 0.35
     family = "weighted_svm"

@@ -112,7 +112,7 @@ class TrainingSpec(Section):
     weight_decay: NonNegativeFloat = 0.01
     label_smoothing: Share = 0.05
     patience: PositiveInt | None = 3  # None: run every epoch, and keep the last
-    class_weights: Literal["none", "sqrt", "balanced"] = "sqrt"
+    class_weights: Literal["none", "sqrt", "balanced", "auto"] = "auto"
     calibrate: bool = True
     keep_rare_text: bool = False  # save words and n-grams that only one training text holds
     teacher: str | None = None

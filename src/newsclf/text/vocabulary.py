@@ -26,7 +26,7 @@ class Vocabulary:
     token_map: np.ndarray  # id -> the id that the model reads in its place, or 0 to drop it
     word_counts: Counter[str]
     scanner: Scanner
-    is_sparse: bool  # see `WordCounts.are_sparse`
+    needs_spelling: bool
 
     @property
     def reads_letters(self) -> bool:
@@ -56,7 +56,7 @@ def train_vocabulary(
     else:
         learned = sorted(word for word, count in counts.items() if count >= spec.min_count and holders[word] == SHARED)
         learned.sort(key=counts.__getitem__, reverse=True)
-        if spec.kind == "subword" and (words.are_sparse or len(learned) > spec.vocab_size):
+        if spec.kind == "subword" and (words.need_spelling or len(learned) > spec.vocab_size):
             pieces = common_pieces(holders, int(PIECE_SHARE * spec.vocab_size))
             learned = [*learned[: spec.vocab_size - len(pieces) - 2], *pieces]
         learned = learned[: spec.vocab_size - 2]
@@ -77,7 +77,7 @@ def train_vocabulary(
     else:
         tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
     scanner = Scanner(tokenizer, ids, spec.max_length, token_map if forms else None)
-    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner, words.are_sparse)
+    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner, words.need_spelling)
 
 
 def _shared(pieces: Iterable[str], holders: dict[str, int]) -> list[str]:

@@ -1,7 +1,7 @@
 """The words of the training texts: how often each occurs, and whether more than one text holds it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ SAMPLE_BYTES = 100_000_000  # more text than this hardly changes a vocabulary
 BLOCK_BYTES = 1_000_000
 SHARED = -1
 FEW_WORDS, UNSEEN_SHARE = 300_000, 0.03
+MOST_SPELLED_WORDS = 2_000_000  # spelling makes a fit about ten times as large
 
 
 class WordCounts(NamedTuple):
@@ -27,10 +28,11 @@ class WordCounts(NamedTuple):
     holders: dict[str, int]  # the group of the only text that holds a word, or SHARED
 
     @property
-    def are_sparse(self) -> bool:
+    def need_spelling(self) -> bool:
         """Whether the data is small, or new text will have many words that it lacks (a Good-Turing estimate)."""
         unshared = sum(count for word, count in self.counts.items() if self.holders[word] != SHARED)
-        return self.counts.total() < FEW_WORDS or unshared > UNSEEN_SHARE * self.counts.total()
+        total = self.counts.total()
+        return total < FEW_WORDS or (total < MOST_SPELLED_WORDS and unshared > UNSEEN_SHARE * total)
 
 
 def count_words(texts: Ragged, groups: np.ndarray, spec: TokenizerSpec) -> WordCounts:
@@ -49,12 +51,22 @@ def count_words(texts: Ragged, groups: np.ndarray, spec: TokenizerSpec) -> WordC
     stretches, counts, holders = zip(*on_all_cores(count_stretches, _sample(texts)), strict=True)
     distinct, totals, holder = _merged(pa.concat_arrays(stretches), np.concatenate(counts), np.concatenate(holders))
     found, cleaning = WordCounts(Counter(), {}), kinds.tobytes()
+
+    def add(word: str, count: int, group: int) -> None:
+        if len(word) <= LONGEST_WORD:
+            found.counts[word] = found.counts.get(word, 0) + count
+            found.holders[word] = group if found.holders.get(word, group) == group else SHARED
+
+    unusual = defaultdict(list)  # those with the same count and holder are cleaned in one call
     for stretch, count, group in zip(distinct.to_pylist(), totals.astype(int).tolist(), holder.tolist(), strict=True):
-        is_plain = stretch.isascii() and (cleaned := stretch.encode().translate(cleaning)).isalnum()
-        for word in [cleaned.decode()] if is_plain else split_words(stretch, tokenizer):
-            if len(word) <= LONGEST_WORD:
-                found.counts[word] = found.counts.get(word, 0) + count
-                found.holders[word] = group if found.holders.get(word, group) == group else SHARED
+        if stretch.isascii() and (word := stretch.encode().translate(cleaning)).isalnum():
+            add(word.decode(), count, group)
+        else:
+            unusual[count, group].append(stretch)
+    for (count, group), alike in unusual.items():
+        for start in range(0, len(alike), 200):
+            for part in split_words(" ".join(alike[start : start + 200]), tokenizer):
+                add(part, count, group)
     return found
 
 

@@ -61,10 +61,10 @@ class Examples:
         for tokens in self.tokens.blocks(BLOCK_TOKENS):
             yield slice(start, start := start + len(tokens)), tokens
 
-    def class_weights(self, scheme: str) -> np.ndarray:
+    def class_weights(self, scheme: str, auto_power: float = 0.5) -> np.ndarray:
         """A weight for each class's rows, 1 on average over the rows."""
         counts = self.split.class_counts.clip(min=1)
-        weights = counts ** -WEIGHT_POWERS[scheme]
+        weights = counts ** -WEIGHT_POWERS.get(scheme, auto_power)
         return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
 
 

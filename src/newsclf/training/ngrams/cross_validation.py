@@ -26,7 +26,7 @@ def out_of_fold_probabilities(prepared: PreparedCorpus, folds: int, seed: int) -
     for held in fold_masks(examples.split, folds, np.random.default_rng(seed)):
         train = examples.take(np.flatnonzero(~held))
         with suppress(NewsclfError):  # in a tiny file, a fold may have no words to learn from
-            model = fit_svm(spec, fit_featuriser(spec, vocabulary, train), train, "sqrt", seed)
+            model = fit_svm(spec, fit_featuriser(spec, vocabulary, train), train, "auto", seed)
             scores[held] = model.scores(examples.take(np.flatnonzero(held)))
     calibration = fit_calibration(scores, np.ones(count), [0.0], examples.split.targets)
     logits = scores * calibration.scale + calibration.shift

@@ -25,8 +25,8 @@ from newsclf.training.preprocessing import Examples
 Block = TypeVar("Block")
 MOST_PASSES = 6
 TOLERANCE = 0.1
+FEW_TO_MANY_ROWS, COSTS, WEIGHT_POWERS = (1000, 4000), (0.4, 0.75), (1, 0.5)
 SPELLING_SIZE = 0.5
-MOST_SPELLED_TOKENS = 2_000_000  # spelling makes a fit about ten times as large
 MOST_FOLDED_LABELS = 500  # every token gets a weight for each label
 FEWEST_ROWS_TO_JUDGE = 300  # of validation, for it to turn spelling down
 
@@ -56,7 +56,7 @@ def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -
         weights = np.hstack(_solve(spec, SparseRows.of(matrix), matrix.shape[1], train, scheme, seed, np.array))
         return LinearModel(folding.featuriser, folding.folded(weights[:-1, :labels]), weights[-1, :labels])
 
-    spelling = _spelling_size(request, spec, vocabulary, train) if can_fold else 0
+    spelling = _spelling_size(request, spec, vocabulary) if can_fold else 0
     model, validation_rows = fitted(spelling), len(prepared.corpus.splits.get("validation", ()))
     if spelling and spec.spelling == "auto" and validation_rows >= FEWEST_ROWS_TO_JUDGE:
         plain = fitted(0)
@@ -65,12 +65,12 @@ def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -
     return Fitted.on_ngrams(vocabulary, *model.saved(), details={"spelling": spelling})
 
 
-def _spelling_size(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary, train: Examples) -> float:
+def _spelling_size(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -> float:
     if spec.spelling != "auto":
         return spec.spelling
     if request.earlier:  # a refit has no validation rows to judge by
         return request.earlier.details.get("spelling", 0)
-    return SPELLING_SIZE if vocabulary.is_sparse and len(train.tokens.values) < MOST_SPELLED_TOKENS else 0
+    return SPELLING_SIZE if vocabulary.needs_spelling else 0
 
 
 def fit_svm(spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_weights: str, seed: int) -> LinearModel:
@@ -90,7 +90,10 @@ def _solve(
     keep: Callable[[np.ndarray], Block],
 ) -> list[Block]:
     """One SVM for each label against the rest. `keep` gets [feature, label] weights a few at a time, bias last."""
-    split, class_weights = train.split, train.class_weights(scheme)
+    split, size = train.split, np.log(len(train.split))
+    # Few rows are fitted almost exactly, which slights the small classes unless their rows weigh much more.
+    cost = spec.c or np.interp(size, np.log(FEW_TO_MANY_ROWS), COSTS)
+    class_weights = train.class_weights(scheme, auto_power=np.interp(size, np.log(FEW_TO_MANY_ROWS), WEIGHT_POWERS))
     random, passes = np.random.default_rng(seed), Spool()
     for _ in range(MOST_PASSES):
         passes.add(random.permutation(len(split)).astype(np.int32))
@@ -105,7 +108,7 @@ def _solve(
             else class_weights[split.targets, None]
         )
         signs = np.ascontiguousarray(np.where(has, np.float32(1), np.float32(-1)))
-        costs = np.array(np.broadcast_to(spec.c * weights, signs.shape), np.float32, order="C")
+        costs = np.array(np.broadcast_to(cost * weights, signs.shape), np.float32, order="C")
         return keep(fit_svms(tuple(rows), width, signs, costs, orders, TOLERANCE))
 
     return on_all_cores(fit_block, range(0, len(split.labels), NARROW))
