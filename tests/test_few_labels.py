@@ -142,6 +142,12 @@ def test_a_class_without_rows_needs_enough_unlabelled_text(train, toy_csv, inbox
         train(inbox, classes=["Sports"])
 
 
+def test_a_class_may_be_called_like_the_text_column():
+    texts = pd.DataFrame({"text": [text for text, _ in toy_rows(30)]})
+    corpus = load_corpus(DataSpec(classes=["text", "call"]), 0, texts, few_labels=True)
+    assert (corpus.schema.labels, len(corpus.unlabelled)) == (["text", "call"], 30)
+
+
 def test_the_last_added_label_wins_and_is_trained_on(toy_csv, tmp_path):
     rows = toy_rows()
     first = write_csv(tmp_path / "a.csv", [(text, "Other") for text, _ in rows[:30]])

@@ -219,7 +219,7 @@ def read_rows(
 
 
 def _may_have_labels(sample: pa.RecordBatch, named: Sequence[str]) -> bool:
-    """Whether a column is called like labels or like a class, or holds a class. A sender or a date is not a label."""
+    """Whether a column is called like labels or holds a class, or columns are called like classes. A sender is not."""
     keys = set(map(label_key, named))
 
     def holds_a_class(column: pa.Array) -> bool:
@@ -227,10 +227,10 @@ def _may_have_labels(sample: pa.RecordBatch, named: Sequence[str]) -> bool:
         values = [] if pa.types.is_nested(cells.type) else as_text(cells).to_pylist()
         return sum(label_key(cell) in keys for cell in values if len(cell) <= LONGEST_CLASS) > 1  # once may be an id
 
-    return any(
+    are_flags = len(keys.intersection(map(label_key, sample.schema.names))) > 1  # one class may be called "text"
+    return are_flags or any(
         name_key(name) in LABEL_NAMES
         or last_word(name) == "label"
-        or label_key(name) in keys
         or class_names(sample.schema, name)
         or (sample.num_columns > 1 and holds_a_class(sample.column(name)))
         for name in sample.schema.names
