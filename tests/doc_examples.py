@@ -66,6 +66,9 @@ class Page:
                     self.addresses[name] = self.servers.enter_context(serving(folder, *command, offline=False)).url
                 case ["curl", url, "-d", body] if url.startswith(DEFAULT_ADDRESSES["serve"]):
                     httpx.post(self.readdressed(url), content=body).raise_for_status()
+                case ["newsclf", "label", data, *options]:
+                    folder, command = Path(tempfile.mkdtemp(dir=Path.cwd())), ("-m", "newsclf", "label")
+                    self.servers.enter_context(serving(folder, *command, Path(data).resolve(), *options, offline=False))
                 case ["newsclf", *arguments]:
                     self.newsclf(arguments)
                 case _:

@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import serving
 from test_workbooks import cells, typed_workbook
-from toy import EXAMPLES, toy_rows, write_csv
+from toy import EXAMPLES, TOPICS, toy_rows, write_csv
 
 import newsclf
 
@@ -101,7 +101,7 @@ def choose(page, name, option):
 
 
 def open_tab(page, name):
-    page.get_by_role("tab", name=name).first.click()
+    page.get_by_role("tab", name=name).click()
 
 
 def boxes(locator):
@@ -239,6 +239,59 @@ def test_the_text_box_suits_the_script(page):
     box.blur()
     ink = np.asarray(Image.open(BytesIO(box.screenshot())).convert("L")) < 128
     assert np.nonzero(ink)[1].min() > ink.shape[1] / 2
+
+
+def test_label_a_file_then_carry_on_from_another_upload(page, runs, tmp_path):
+    """No encoder can be downloaded, so the only suggestions are those of a model."""
+    card, text, rows = page.locator(".nc-question"), page.locator(".nc-text"), dict(toy_rows(30))
+    rows[f"{TOPICS['Science']} quasar {MARKUP}"] = "Science"
+    upload(page, "File", inbox := write_csv(tmp_path / "pool.csv", [[each] for each in rows], ["story"]))
+    page.get_by_role("button", name="Correct these rows").click()
+    expect(card).to_contain_text("Least certain: 20 left")
+    expect(text).to_have_text(page.locator("#file-summary .nc-prose").nth(1).text_content())
+    page.get_by_role("button", name="Leave the list").click()
+    expect(card).not_to_contain_text("left")
+
+    def press(key, labelled):
+        turn = card.get_attribute("data-state")
+        page.keyboard.press(key)
+        expect(card).not_to_have_attribute("data-state", turn)
+        expect(card).to_contain_text(f"{labelled} of 31 labelled")
+
+    expect(card.locator(".nc-accept")).to_be_enabled()
+    first, suggested = text.text_content(), card.locator(".nc-accept bdi").text_content()
+    press("Enter", 1)
+    second = text.text_content()
+    press("1", 2)
+    press("u", 1)
+    expect(text).to_have_text(second)
+    press("s", 1)
+    page.get_by_text("Add, rename or merge classes").click()
+    page.get_by_label("New name").fill(MARKUP.replace("=", " "))
+    page.get_by_role("button", name="Add the class").click()
+    expect(card.locator("[data-key='4']")).to_be_visible()
+    page.get_by_label("Search the texts").fill("quasar")
+    page.keyboard.press("Enter")
+    expect(card).to_contain_text("“quasar”: 1 left")
+    expect(page.get_by_label("Search the texts")).not_to_be_focused()
+    press("4", 2)
+    expect(page.locator("#label-overview .nc-bar").last).to_have_text(re.compile(r"onerror.*\s1\s*$", re.S))
+    answers = [json.loads(line) for line in (runs / "pool-labels/answers.jsonl").read_text().splitlines()]
+    assert [(each["text"], each["label"]) for each in answers[:2]] == [(first, suggested), (second, None)]
+
+    page.get_by_role("button", name="Label every row").click()
+    with page.expect_download() as download:
+        page.get_by_text("Download the labelled file").click()
+    download.value.save_as(result := tmp_path / download.value.suggested_filename)
+    assert [cells(result)["Sheet1", place][0] for place in ("B32", "C32")] == [answers[2]["label"], "person"]
+    page.get_by_text("Open a file to label").click()
+    upload(page, "Label", inbox)
+    expect(page.locator("#label-rows")).to_contain_text("First rows")
+    turn = card.get_attribute("data-state")
+    page.get_by_role("button", name="Start labelling").click()
+    expect(card).not_to_have_attribute("data-state", turn)
+    expect(card).to_contain_text("2 of 31 labelled")
+    assert page.get_by_role("tab").all_inner_texts() == ["Classify", "File", "Model", "Words", "Label", "Train"]
 
 
 def test_one_run_goes_at_a_time_and_any_page_can_stop_it(page, browser, server, runs, toy_csv):

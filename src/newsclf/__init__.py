@@ -11,7 +11,7 @@ from newsclf.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from newsclf import app, hub
-    from newsclf.app import Demo, demo
+    from newsclf.app import Demo, demo, label
     from newsclf.estimator import TextClassifier
     from newsclf.evaluation.evaluating import Evaluation, evaluate
     from newsclf.evaluation.metric_module import ClassificationMetrics
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from newsclf.inference.explanation import Explanation, explain
     from newsclf.inference.predicting import PredictionSummary, predict
     from newsclf.inference.predictions import Predictions
+    from newsclf.labelling.labeller import Labeller
     from newsclf.reports.drifting import Drift, drift
     from newsclf.reports.neighbours import Embeddings, embeddings
     from newsclf.serving.supervisor import Service, serve
@@ -32,13 +33,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ClassificationMetrics", "Classifier", "Comparison", "Demo", "Drift", "Embeddings", "Evaluation", "Explanation",
-    "Export", "Findings", "NewsclfError", "PredictionSummary", "Predictions", "Pushed", "Run", "Search", "Service",
-    "TextClassifier", "WordVectors", "app", "check", "compare", "demo", "drift", "embeddings", "evaluate", "explain",
-    "export", "hub", "load", "predict", "push", "serve", "train", "tune",
+    "Export", "Findings", "Labeller", "NewsclfError", "PredictionSummary", "Predictions", "Pushed", "Run", "Search",
+    "Service", "TextClassifier", "WordVectors", "app", "check", "compare", "demo", "drift", "embeddings", "evaluate",
+    "explain", "export", "hub", "label", "load", "predict", "push", "serve", "train", "tune",
 ]  # fmt: skip
 # Imported on first use, so that `import newsclf` loads neither numba nor torch.
 _HOMES = {
-    "app": ("Demo", "demo"),
+    "app": ("Demo", "demo", "label"),
     "estimator": ("TextClassifier",),
     "evaluation.evaluating": ("Evaluation", "evaluate"),
     "evaluation.metric_module": ("ClassificationMetrics",),
@@ -52,6 +53,7 @@ _HOMES = {
     "inference.explanation": ("Explanation", "explain"),
     "inference.predicting": ("PredictionSummary", "predict"),
     "inference.predictions": ("Predictions",),
+    "labelling.labeller": ("Labeller",),
     "reports.drifting": ("Drift", "drift"),
     "reports.neighbours": ("Embeddings", "embeddings"),
     "serving.supervisor": ("Service", "serve"),

@@ -1,4 +1,4 @@
-"""Phrases that notes and errors share."""
+"""Phrases that notes and errors share, and one that users type."""
 
 import re
 from collections.abc import Iterable
@@ -18,3 +18,8 @@ def one_line(text: str, longest: int = 60) -> str:
     """A user's text for a cell of a table: short, and with nothing that a terminal would obey."""
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text[: 2 * longest]).split())
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def parse_classes(entries: Iterable[str] | None) -> dict[str, str]:
+    """Each class's description, from `NAME` or `NAME=DESCRIPTION`."""
+    return {name.strip(): text.strip() for name, _, text in (each.partition("=") for each in entries or ())}

@@ -1,11 +1,11 @@
-"""The Gradio app, for `newsclf demo` and for a Space."""
+"""The Gradio app, for `newsclf demo`, `newsclf label` and for a Space."""
 
 import os
 import signal
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -50,11 +50,38 @@ def demo(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = No
     """
     require("gradio", "app")
     sources = [models] if isinstance(models, str | os.PathLike) else models
-    shown = Models(sources, with_runs=host in LOOPBACK and not in_space)
+    return _serve(Models(sources, with_runs=host in LOOPBACK and not in_space), host, port)
+
+
+def label(
+    data: Any,
+    classes: Sequence[str] | Mapping[str, str | None] | None = None,
+    *,
+    model: str | os.PathLike | None = None,
+    out: str | os.PathLike | None = None,
+    port: int | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | Sequence[str] | None = None,
+    header: bool | None = None,
+    multi_label: bool = False,
+) -> Demo:
+    """Start serving the app on loopback, open at the Label tab, and return at once. The options are `Labeller`'s."""
+    require("gradio", "app")
+    from newsclf.labelling.labeller import Labeller
+
+    labeller = Labeller(
+        data, classes, model=model, out=out, text=text, label=label, header=header, multi_label=multi_label
+    )
+    note(f"{labeller.labelled:,} of {labeller.texts:,} texts are labelled. Answers go to {labeller.answers_path}.")
+    labeller.next(wait=False)  # the guesses start while the page is built
+    return _serve(Models([model] if model else [], with_runs=True, folder=labeller.path), LOOPBACK[0], port, labeller)
+
+
+def _serve(shown: Models, host: str, port: int | None, labeller: Any = None) -> Demo:
     os.environ |= {"GRADIO_TEMP_DIR": str(Path(_uploads().name).resolve()), "GRADIO_ANALYTICS_ENABLED": "False"}
     from newsclf.app.page import LOOK, build_page
 
-    page = build_page(shown)
+    page = build_page(shown, labeller)
     try:
         _, url, _ = page.launch(
             server_name=host,

@@ -2,34 +2,41 @@
 
 import heapq
 import json
-import os
-import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gradio as gr
 import numpy as np
 
+from newsclf.app.models import Models
 from newsclf.app.shared import HEADERS, PRIVATE, ModelPicker, html
-from newsclf.app.uploads import FORMATS, first_batch, uploaded_file
+from newsclf.app.uploads import FORMATS, OUTPUTS, download_path, first_batch, uploaded_file
 from newsclf.app.views import percent, preview, render, shorten
 from newsclf.app.wording import collected_notes, for_page
 from newsclf.data.formats import xlsx
 from newsclf.data.guessing.columns import find_text_columns
 from newsclf.data.schema import PLACES_KEY, Hints
 from newsclf.errors import NewsclfError
-from newsclf.inference.classifier import Classifier
 from newsclf.inference.predicting import predict
 from newsclf.inference.predictions import Predictions
 
-OUTPUTS = {"CSV": ".csv", "Excel": ".xlsx", "JSON Lines": ".jsonl", "Parquet": ".parquet"}
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DOUBTFUL_ROWS = 20
 WELCOME = "Upload a table to label all its rows. The result keeps your columns and adds the label and its score."
+PRESS = (
+    "element.onclick = ({target}) => target.dataset.rows && trigger('click', {rows: JSON.parse(target.dataset.rows)})"
+)
 
 
-def build(picker: ModelPicker) -> None:
+class Doubts(NamedTuple):
+    """A click on `summary` has the least certain `rows`, of the upload as `inputs` describe it."""
+
+    summary: gr.HTML
+    inputs: list[Any]
+
+
+def build(picker: ModelPicker) -> Doubts:
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
             upload = gr.File(label=FORMATS, height=170, elem_id="file-upload")
@@ -40,7 +47,7 @@ def build(picker: ModelPicker) -> None:
             button = gr.Button("Classify the file", variant="primary")
         with gr.Column(scale=3, min_width=300):
             download = gr.DownloadButton("Download the result", visible=False)
-            summary = html(render("hint", WELCOME), elem_id="file-summary")
+            summary = html(render("hint", WELCOME), elem_id="file-summary", js_on_load=PRESS)
 
     def label_rows(path: str | None, text: list[str], first_row: str, least: float, suffix: str, name: str) -> tuple:
         try:
@@ -50,12 +57,8 @@ def build(picker: ModelPicker) -> None:
                     batch = first_batch(path, Hints(header=HEADERS[first_row]))
                 rows = preview(batch, notes)
                 return render("problem", "Choose the column that holds the text.") + rows, _no_download()
-            if suffix == ".xlsx":
-                suffix = xlsx.suffix_of(source) or suffix  # macros need .xlsm
-            # In Gradio's folder, so that it expires with the uploads, and under a name that nobody can guess.
-            target = Path(os.environ["GRADIO_TEMP_DIR"], secrets.token_hex(), f"{source.stem[:40]}-labelled{suffix}")
             options = {"text": text, "header": HEADERS[first_row], "threshold": least or None}
-            report = _classify_file(name, picker.models[name], source, target, options)
+            report = _classify_file(picker.models, name, source, target := download_path(source, suffix), options)
         except NewsclfError as error:
             return render("problem", for_page(error, path)), _no_download()
         return report, gr.update(value=str(target), visible=True)
@@ -85,12 +88,13 @@ def build(picker: ModelPicker) -> None:
         outputs=[columns, summary, download],
         **PRIVATE,
     )
+    return Doubts(summary, [upload, columns, header])
 
 
-def _classify_file(name: str, classifier: Classifier, source: Path, target: Path, options: dict[str, Any]) -> str:
+def _classify_file(models: Models, name: str, source: Path, target: Path, options: dict[str, Any]) -> str:
     """Write the labelled rows a batch at a time, and return their summary."""
     doubtful: list[tuple[float, int, str, str]] = []
-    done, progress = 0, gr.Progress()
+    classifier, done, progress = models[name], 0, gr.Progress()
 
     def watch(predictions: Predictions) -> None:
         nonlocal done, doubtful
@@ -107,7 +111,8 @@ def _classify_file(name: str, classifier: Classifier, source: Path, target: Path
     counts = [("(no label)" if label is None else label, count) for label, count in summary.counts.most_common()]
     place = _places(source, classifier.schema.hints(options["text"], header=options["header"]), target)
     table = [(place(row), content, label, percent(score)) for score, row, content, label in doubtful]
-    return render("file_summary", summary.rows - summary.blank, summary.blank, counts, table, notes, name)
+    rows = [row for _, row, _, _ in doubtful if models.with_runs]  # to correct, where there is a Label tab
+    return render("file_summary", summary.rows - summary.blank, summary.blank, counts, table, notes, name, rows)
 
 
 def _places(source: Path, hints: Hints, target: Path) -> Callable[[int], str]:

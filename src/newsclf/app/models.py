@@ -22,14 +22,15 @@ RUNS = Path("runs")
 
 
 class Models:
-    """With no `sources`, the sample stands in. `with_runs` adds whatever is in `runs/`, opened when it is chosen."""
+    """With no `sources`, the sample stands in. `with_runs` adds those in `runs/` and `folder`, opened on demand."""
 
-    def __init__(self, sources: Sequence[str | os.PathLike], *, with_runs: bool = False) -> None:
+    def __init__(self, sources: Sequence[str | os.PathLike], *, with_runs: bool = False, folder: Path = RUNS) -> None:
         self.served: dict[str, Classifier] = {}
         for source in sources or [sample_model()]:
             classifier = load(source)
             self.served[shown_name(classifier, self.served)] = classifier
         self.with_runs, self._is_sample, self._started = with_runs, not sources, time.time()
+        self._folder = folder
 
     def __getitem__(self, name: str) -> Classifier:
         if name in self.served:
@@ -51,7 +52,7 @@ class Models:
     def _saved(self) -> list[str]:
         """Newest first."""
         served = {Path(each.folder.name).expanduser().resolve() for each in self.served.values()}
-        found = [path.parent for depth in ("*", "*/*") for path in RUNS.glob(f"{depth}/{CONFIG}") if self.with_runs]
+        found = {*RUNS.glob("*"), *RUNS.glob("*/*"), *self._folder.glob("*")} if self.with_runs else set()
         whole = [path for path in found if path.parent.suffix != ".partial" and holds_model(path)]
         return sorted((path.as_posix() for path in whole if path.resolve() not in served), key=_saved_at, reverse=True)
 

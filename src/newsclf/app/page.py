@@ -1,7 +1,7 @@
 """The page: a heading, the choice of model, and the tabs."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
@@ -10,6 +10,9 @@ from newsclf.app.models import Models
 from newsclf.app.shared import PRIVATE, ModelPicker, html
 from newsclf.app.views import render
 from newsclf.errors import NewsclfError
+
+if TYPE_CHECKING:
+    from newsclf.labelling.labeller import Labeller
 
 KEEP_FILES_SECONDS = 3600
 # A chart that was drawn in a hidden tab is 700 px wide, and Plotly measures again only when the window is resized.
@@ -29,12 +32,12 @@ LOOK: dict[str, Any] = {
 }
 
 
-def build_page(models: Models) -> gr.Blocks:
+def build_page(models: Models, labeller: "Labeller | None" = None) -> gr.Blocks:
     # Given an address in place of an upload, Gradio would download it, whatever its size. It has no setting for this.
     gr.processing_utils.async_ssrf_protected_download = _refuse_address
     first = next(iter(models.served))
     with gr.Blocks(title=f"{first} · newsclf", analytics_enabled=False, delete_cache=(300, KEEP_FILES_SECONDS)) as page:
-        with gr.Row():
+        with gr.Row(elem_id="model-row"):
             with gr.Column(min_width=300):
                 heading = html(render("heading", first, models[first]))
             choice = gr.Dropdown(
@@ -48,23 +51,29 @@ def build_page(models: Models) -> gr.Blocks:
         picker = ModelPicker(models, choice)
         page.load(lambda: picker.offered(), outputs=choice, **PRIVATE)
         choice.change(lambda name: _heading(models, name), choice, heading, **PRIVATE)
-        with gr.Tabs() as tabs:
+        with gr.Tabs(selected="Label" if labeller else "Classify") as tabs:
             with gr.Tab("Classify", id="Classify"):
                 classify_tab.build(picker)
             with gr.Tab("File"):
-                file_tab.build(picker)
+                doubts = file_tab.build(picker)
             with gr.Tab("Model") as tab:
                 model_tab.build(picker, tab)
             with gr.Tab("Words") as tab:
                 words_tab.build(picker, tab)
             if models.with_runs:
                 from newsclf.app import train_tab
+                from newsclf.app.desk import Desk
+                from newsclf.app.label_tab import LabelTab
                 from newsclf.app.training_panel import TrainingPanel
 
-                panel = TrainingPanel(picker, tabs)
+                panel = TrainingPanel(picker)
+                with gr.Tab("Label", id="Label", elem_id="label-tab"):
+                    labelling = LabelTab(Desk(labeller), picker, panel)
                 with gr.Tab("Train"):
                     train_tab.build(panel)
-                panel.connect(page)
+        if models.with_runs:  # outside the tabs, since Gradio would count their timers as tabs
+            labelling.connect(page, tabs, doubts)
+            panel.connect(page, tabs)
         tabs.change(None, js=REMEASURE, **PRIVATE)
     return page.queue(default_concurrency_limit=4, max_size=200)
 

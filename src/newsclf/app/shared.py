@@ -9,6 +9,7 @@ from newsclf.app.models import Models
 
 # For each event that only the page itself uses.
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minimal"}
+QUIET: dict[str, Any] = PRIVATE | {"show_progress": "hidden"}
 HEADERS = {"Work it out": None, "Names the columns": True, "Is data": False}  # what a table's first row is
 
 
@@ -25,8 +26,8 @@ class ModelPicker:
         return gr.update(choices=names, value=name or names[0], visible=len(names) > 1)
 
 
-def html(value: str = "", **options: Any) -> gr.HTML:
-    return gr.HTML(value, apply_default_css=False, **{"js_on_load": None} | options)
+def html(value: str = "", js_on_load: str | None = None, **options: Any) -> gr.HTML:
+    return gr.HTML(value, apply_default_css=False, js_on_load=js_on_load, **options)
 
 
 def chart(title: str) -> gr.Plot:

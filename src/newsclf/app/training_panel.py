@@ -7,9 +7,9 @@ from typing import Any
 
 import gradio as gr
 
-from newsclf.app.shared import PRIVATE, ModelPicker, html
+from newsclf.app.shared import PRIVATE, QUIET, ModelPicker, html
 from newsclf.app.training import Training
-from newsclf.app.views import accuracy_range, render
+from newsclf.app.views import held_out_accuracy, render
 from newsclf.app.wording import for_page
 from newsclf.errors import NewsclfError
 
@@ -17,8 +17,8 @@ BUSY = "One run goes at a time. Wait for this one, or stop it."
 
 
 class TrainingPanel:
-    def __init__(self, picker: ModelPicker, tabs: gr.Tabs) -> None:
-        self.picker, self.tabs, self.timer = picker, tabs, gr.Timer(1, active=False)
+    def __init__(self, picker: ModelPicker) -> None:
+        self.picker = picker
         self._run: Training | None = None
         self._lock = threading.Lock()
         self._places: list[tuple[gr.HTML, gr.Button, gr.Button]] = []
@@ -32,17 +32,18 @@ class TrainingPanel:
     def start_on(self, button: gr.Button, start: Callable[..., Training], inputs: list[Any]) -> None:
         self._starts.append((button, start, inputs))
 
-    def connect(self, page: gr.Blocks) -> None:
+    def connect(self, page: gr.Blocks, tabs: gr.Tabs) -> None:
         """Once every tab is built, since each event updates all the places."""
+        self.timer = gr.Timer(1, active=False)
         outputs = [self.timer, self.picker.choice, *(part for place in self._places for part in place)]
-        event = {"outputs": outputs, **PRIVATE, "show_progress": "hidden"}
+        event = {"outputs": outputs, **QUIET}
         page.load(lambda: self._shown() if self._is_running else gr.skip(), **event)
         self.timer.tick(lambda: self._shown(), **event)
         for button, start, inputs in self._starts:
             button.click(lambda *values, start=start: self._start(start, values), inputs, **event)
         for _, stop, attempt in self._places:
             stop.click(lambda: self._stop(), **event)
-            attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=self.tabs, **PRIVATE)
+            attempt.click(lambda: gr.Tabs(selected="Classify"), outputs=tabs, **PRIVATE)
 
     @property
     def _is_running(self) -> bool:
@@ -77,9 +78,8 @@ class TrainingPanel:
         if state == "failed":
             return self._everywhere(render("problem", for_page(run.error, run.source)))
         name = run.out.as_posix()
-        title = f"Trained {run.out}. Too few rows are labelled to measure its accuracy."
-        if scored := self.picker.models[name].metrics.get("validation"):
-            title = f"Trained {run.out}: {accuracy_range(scored)} right on {scored['rows']:,} held-out rows."
+        metrics = self.picker.models[name].metrics
+        title = f"Trained {run.out}: {held_out_accuracy(metrics.get('test') or metrics.get('validation'))}."
         shown = self._everywhere(render("training", title, lines), trained=True)
         return shown | {self.picker.choice: self.picker.offered(name)}
 

@@ -25,8 +25,11 @@ def percent(share: float) -> str:
     return ">99.9%" if share > 0.999 else "<0.1%" if share < 0.001 else f"{share:.1%}"
 
 
-def accuracy_range(scored: Mapping[str, Any]) -> str:
-    return "{:.1%} (95% interval {:.1%} to {:.1%})".format(scored["accuracy"], *accuracy_interval(scored))
+def held_out_accuracy(scored: Mapping[str, Any] | None) -> str:
+    if not scored:
+        return "too few labels to measure it"
+    low, high = accuracy_interval(scored)
+    return f"{scored['accuracy']:.1%} right on {scored['rows']:,} held-out rows (95% interval {low:.1%} to {high:.1%})"
 
 
 def marked(explanation: Explanation) -> Iterator[tuple[str, float, float]]:
@@ -51,9 +54,9 @@ _templates = Environment(
 _templates.filters |= {"shorten": shorten, "percent": percent, "marked": marked, "counted": counted}
 
 
-def render(view: str, *values: Any, **named: Any) -> str:
-    """Call a macro of views.html."""
-    html = getattr(_templates.get_template("views.html").module, view)(*values, **named)
+def render(view: str, *values: Any, views: str = "views.html", **named: Any) -> str:
+    """Call a macro of a template."""
+    html = getattr(_templates.get_template(views).module, view)(*values, **named)
     return html.encode(errors="replace").decode()  # JSON cannot carry a lone surrogate back
 
 

@@ -16,6 +16,7 @@ REWORDED = {
     r" \(data\.\w+ in a recipe\)[^.]*": "",
     r" (with )?--text\b": " in “Text columns”",
     r" (with )?--label\b": " in “Label column”",
+    r" with --class\b": " in “Classes”",
     r" --preset (\w+)": r" the \1 preset",
 }
 SETTING = re.compile(r"[ (](--[a-z]|(data|embeddings|model|training)\.\w+=)")

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 import newsclf
+from newsclf.cli import options
 
 
 def demo(
@@ -10,12 +11,10 @@ def demo(
         list[str] | None,
         typer.Argument(metavar="[MODEL]...", help="Model folders or Hub ids. [default: the sample, trained once]"),
     ] = None,
-    port: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=65535, help="[default: the first free one from 7860]")
-    ] = None,
+    port: options.Port = None,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, and hides the Train tab.")
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, and hides Label and Train.")
     ] = "127.0.0.1",
 ) -> None:
-    """Classify, explain and train in the browser."""
+    """Classify, explain, label and train in the browser."""
     newsclf.demo(models or (), host=host, port=port).wait()

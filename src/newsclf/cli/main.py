@@ -31,6 +31,7 @@ COMMANDS = (
     "export",
     "push",
     "demo",
+    "label",
 )
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no notes or progress bars.")]
 

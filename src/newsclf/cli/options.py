@@ -31,3 +31,12 @@ By = Annotated[
 ]
 Period = Annotated[Literal["day", "week", "month", "year"], typer.Option(help="How --by groups dates.")]
 Header = Annotated[bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--class", metavar="NAME[=DESCRIPTION]", help="A class, which needs no labelled rows. Repeat for each."
+    ),
+]
+Port = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=65535, help="[default: the first free one from 7860]")
+]

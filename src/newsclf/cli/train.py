@@ -6,6 +6,7 @@ import typer
 import newsclf
 from newsclf.cli import options
 from newsclf.console import note
+from newsclf.messages import parse_classes
 
 
 def train(
@@ -20,12 +21,7 @@ def train(
     text: options.Text = None,
     label: options.Label = None,
     test: options.Test = None,
-    classes: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--class", metavar="NAME[=DESCRIPTION]", help="A class, which needs no labelled rows. Repeat for each."
-        ),
-    ] = None,
+    classes: options.Classes = None,
     unlabelled: Annotated[str | None, typer.Option(metavar="DATA", help="More texts, without labels.")] = None,
     add: Annotated[
         list[str] | None, typer.Option(metavar="DATA", help="More labelled rows, whose labels win. Repeat for several.")
@@ -44,7 +40,7 @@ def train(
         text=text,
         label=label,
         test=test,
-        classes={name.strip(): text.strip() for name, _, text in (each.partition("=") for each in classes or ())},
+        classes=parse_classes(classes),
         unlabelled=unlabelled,
         add=add or (),
         resume=resume,

@@ -18,7 +18,8 @@ def render_confusion(metrics: Mapping[str, Any], pairs: Sequence[Pair] | None = 
     matrix = metrics.get("confusion_matrix", {"labels": [], "counts": np.zeros((0, 0), int)})
     names, counts = matrix["labels"], np.array(matrix["counts"])
     if pairs is None:
-        pairs = metrics.get("confused_pairs") or most_confused(*np.nonzero(counts), counts[counts > 0], names)
+        true, predicted = np.nonzero(counts)
+        pairs = metrics.get("confused_pairs") or most_confused(true, predicted, counts[true, predicted], names)
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     errors = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES]).tolist()
