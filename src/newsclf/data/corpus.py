@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from newsclf.data import checks, spill, splitting
 from newsclf.data.copies import group_copies
+from newsclf.data.grouping import Dates
 from newsclf.data.labelled import read_labelled, read_texts
 from newsclf.data.rows import LabelledRows
 from newsclf.data.schema import Schema
@@ -66,7 +67,8 @@ def load_corpus(
 
     With `few_labels` and unlabelled text, a named class may have no rows, and there may be no validation split.
     """
-    rows, brought, schema, source = read_labelled(spec, data, few_labels=few_labels)
+    dates = Dates(spec.date) if spec.date else None
+    rows, brought, schema, source = read_labelled(spec, data, few_labels=few_labels, dates=dates)
     unlabelled = _unlabelled_texts(rows, spec, schema)
     few_labels &= unlabelled is not None
     rng = _generator(seed)
@@ -82,10 +84,10 @@ def load_corpus(
     )
     given = dict(zip(brought, others, strict=True))
     copied = {name: np.isin(split.groups, train.groups) for name, split in given.items()}
-    ours = "validation" not in given and spec.validation_share is None
+    ours = "validation" not in given and spec.validation_share is None and not dates  # folds would see the future
     # A few corrections are there to be learnt from, so they are not held out.
     corrections = train.groups[rows.added()] if 2 * rows.added().sum() < len(rows) else train.groups[:0]
-    splits = _split(train, given, spec, rng, corrections, few_labels)
+    splits = _split(train, given, spec, rng, corrections, few_labels, dates)
     corpus = Corpus(splits, schema, source.hub_id, copied, ours, unlabelled, spec.unlabelled is not None)
     if remarks:
         checks.note_duplicates(train)
@@ -122,6 +124,7 @@ def _split(
     rng: np.random.Generator,
     kept_groups: np.ndarray,
     few_labels: bool,
+    dates: Dates | None,
 ) -> dict[str, Split]:
     splits = dict(given)
     for name in ("test", "validation") if len(train) else ():
@@ -129,7 +132,10 @@ def _split(
         share = splitting.default_validation_share(len(train), len(train.labels)) if share is None else share
         if name in given or not share:
             continue
-        held = splitting.hold_out(train, share, rng)
+        if dates:
+            held = splitting.hold_out_latest(train, share, dates.of(train.positions), name)
+        else:
+            held = splitting.hold_out(train, share, rng)
         if (spared := held & ~np.isin(train.groups, kept_groups)).any():
             held = spared
         if not held.any() and few_labels and name == "validation":

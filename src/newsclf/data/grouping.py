@@ -1,5 +1,6 @@
 """A column that groups or orders the rows, such as a source or a date."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -53,8 +54,24 @@ def as_time(cell: str) -> datetime | None:
     return None
 
 
-def row_times(batch: pa.RecordBatch, column: str) -> np.ndarray:
-    """A number for each row that grows with its date, or minus infinity if it has none."""
+class Dates:
+    """Takes the column of `data.date` out of rows as they are read."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self._times: list[np.ndarray] = []
+
+    def taken_from(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in filter(len, batches):
+            self._times.append(_row_times(batch, self.column))
+            yield batch.drop_columns(_require_column(batch, self.column, "data.date"))
+
+    def of(self, positions: np.ndarray) -> np.ndarray:
+        """Numbers that grow with the rows' dates. A row with none, or from a later source, has minus infinity."""
+        return np.concatenate([*self._times, [-np.inf]]).take(positions, mode="clip")
+
+
+def _row_times(batch: pa.RecordBatch, column: str) -> np.ndarray:
 
     def number(cell: str) -> float:
         if time := as_time(cell):
@@ -70,7 +87,7 @@ def row_times(batch: pa.RecordBatch, column: str) -> np.ndarray:
     return np.array([*map(number, cells)])[codes]
 
 
-def require_column(batch: pa.RecordBatch, name: str, option: str) -> str:
+def _require_column(batch: pa.RecordBatch, name: str, option: str) -> str:
     if (found := match_column(name, batch.schema.names)) is None:
         raise NewsclfError(
             f"There is no column {name!r} for {option}; the columns are {listing(batch.schema.names, 30)}."
@@ -79,5 +96,5 @@ def require_column(batch: pa.RecordBatch, name: str, option: str) -> str:
 
 
 def _distinct_cells(batch: pa.RecordBatch, name: str, option: str) -> tuple[list[str], np.ndarray]:
-    encoded = as_text(batch.column(require_column(batch, name, option))).dictionary_encode()
+    encoded = as_text(batch.column(_require_column(batch, name, option))).dictionary_encode()
     return [cell.strip() for cell in encoded.dictionary.to_pylist()], np.from_dlpack(encoded.indices)

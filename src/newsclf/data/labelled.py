@@ -11,6 +11,7 @@ import pyarrow as pa
 from newsclf.console import note
 from newsclf.data import checks, classes, limits, spill
 from newsclf.data.cells import as_text, is_list
+from newsclf.data.grouping import Dates
 from newsclf.data.guessing.columns import class_names, find_label_column, find_text_columns, join_text
 from newsclf.data.guessing.exports import read_export
 from newsclf.data.guessing.names import LABEL_NAMES, label_key, last_word, name_key
@@ -32,7 +33,7 @@ class NoLabels(NewsclfError):
 
 
 def read_labelled(
-    spec: DataSpec, data: Any = None, *, few_labels: bool = False
+    spec: DataSpec, data: Any = None, *, few_labels: bool = False, dates: Dates | None = None
 ) -> tuple[LabelledRows, dict[str, LabelledRows], Schema, Source]:
     """The rows to train on, and the held-out splits that the user brought. `data` replaces `spec.source`.
 
@@ -40,8 +41,12 @@ def read_labelled(
     """
     if data is None and spec.source is None:
         raise NewsclfError("There is no data to train on. Set data.source to a file, a folder or a Hub dataset.")
-    hints = Hints([*as_names(spec.text), *as_names(spec.label)], spec.header, spec.pattern, labelled=True)
+    hints = Hints(
+        [*as_names(spec.text), *as_names(spec.label), *as_names(spec.date)], spec.header, spec.pattern, labelled=True
+    )
     source = open_source(spec.source if data is None else data, subset=spec.subset, hints=hints)
+    if dates and "train" in source.splits:
+        source.splits["train"] = dates.taken_from(source.splits["train"])
     train, schema = _read_train(source, spec, few_labels)
     wanted = list(spec.classes or schema.labels)
     for added in spec.add:

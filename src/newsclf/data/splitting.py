@@ -1,10 +1,13 @@
-"""Seeded, stratified splits and folds that keep the copies of a text together."""
+"""Seeded, stratified splits and folds, and splits by date, that keep the copies of a text together."""
 
 import math
 
 import numpy as np
 
+from newsclf.console import note
 from newsclf.data.split import Split
+from newsclf.errors import NewsclfError
+from newsclf.messages import listing
 
 VALIDATION_ROWS = 2000  # enough to tell models a point apart
 MIN_VALIDATION_SHARE, MAX_VALIDATION_SHARE = 0.05, 0.15
@@ -46,6 +49,31 @@ def hold_out(split: Split, share: float, rng: np.random.Generator) -> np.ndarray
     if len(queue) and not taken.any():
         taken[queue[np.argmin(sizes[queue])]] = True
     return taken[number]
+
+
+def hold_out_latest(split: Split, share: float, times: np.ndarray, name: str) -> np.ndarray:
+    """A mask of the latest rows, as near to `share` of them as can be without parting those of one time.
+
+    A text is as old as its first copy. A class with no earlier row is not held out, so that the model has it.
+    """
+    group_of_row = np.unique(split.groups, return_inverse=True)[1]
+    first_seen = np.full(len(split), np.inf)
+    np.minimum.at(first_seen, group_of_row, times)
+    times = first_seen[group_of_row]
+    starts, counts = np.unique(times, return_counts=True)
+    later = len(split) - np.cumsum(counts)[:-1]  # rows from each start on, but the first
+    held = times >= (starts[1 + np.abs(later - share * len(split)).argmin()] if len(later) else np.inf)
+    rows, labels = split.memberships()
+    is_new = ~np.isin(labels, labels[~held[rows]])
+    held &= ~np.isin(split.groups, split.groups[rows[is_new]])
+    if not held.any() or held.mean() > max(0.5, 2 * share):
+        raise NewsclfError(
+            f"Cannot hold out the latest {share:.0%} of the rows for the {name} split: too many have the same date, or "
+            "none, or the latest are all of new classes. Check the column, or leave data.date out."
+        )
+    if new := [split.labels[label] for label in np.unique(labels[is_new])]:
+        note(f"Only the latest rows have the class {listing(new)}, so its rows are trained on, and not held out.")
+    return held
 
 
 def fold_masks(split: Split, k: int, rng: np.random.Generator) -> list[np.ndarray]:

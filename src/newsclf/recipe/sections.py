@@ -59,6 +59,7 @@ class DataSpec(Section):
     test: str | None = None
     unlabelled: str | None = None  # more text, without labels
     add: Names = Field(default=[])  # more labelled data, whose labels win
+    date: str | None = None  # a column: the latest rows are held out, in place of random ones
     test_share: Share = 0  # held out from train when the source has no test split
     validation_share: Annotated[float, Field(gt=0, lt=1)] | None = None  # None: by the number of rows
     rows: PositiveInt | None = None  # train on a random sample of this many labelled rows
