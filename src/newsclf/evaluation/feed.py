@@ -39,7 +39,8 @@ class Feed:
         rows = np.flatnonzero(~predictions.blank)
         self.blank += len(predictions) - len(rows)
         if (more := groups.max(initial=0) + 1 - len(self.sums)) > 0:
-            self.sums, self.counts = (np.pad(each, [(0, more), (0, 0)]) for each in (self.sums, self.counts))
+            self.sums = np.pad(self.sums, [(0, more), (0, 0)])
+            self.counts = np.pad(self.counts, [(0, more), (0, 0)])
         novelty = predictions.extras["novelty"][rows]
         for column, values in enumerate([None, novelty > NOVEL, predictions.scores[rows, 0]]):
             self.sums[:, column] += np.bincount(groups[rows], values, len(self.sums))
