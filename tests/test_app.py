@@ -61,6 +61,11 @@ def test_classify_agrees_with_the_model_on_any_text(client, trained):
         assert found == pytest.approx(dict(zip(model.labels, expected, strict=True)), abs=1e-5)
 
 
+def test_the_page_says_when_a_text_is_unlike_the_training_data(client):
+    pages = [act(client, "show", text, "", "model") for text in (EXAMPLES["Sports"], "Access denied")]
+    assert ["unlike the training data" in page for page in pages] == [False, True]
+
+
 def test_each_model_has_an_endpoint_and_nothing_else_is_offered(client):
     assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/classify", "/classify_2"}
     answer = client.predict("cricket goal striker league, bank shares profit merger", api_name="/classify_2")
