@@ -28,6 +28,7 @@ def readers_folder(trained, tmp_path):
     days = pd.date_range("2024-01-01", periods=240)
     pd.DataFrame(toy_rows(), columns=["text", "label"]).assign(date=days).to_csv(folder / "archive.csv", index=False)
     pd.DataFrame(toy_rows(240, 2), columns=["text", "label"]).assign(date=days).to_csv(folder / "feed.csv", index=False)
+    write_csv(folder / "corrections.csv", toy_rows(6, seed=2))
     write_csv(folder / "held_out.csv", toy_rows(30, seed=1))
     table = pd.DataFrame(toy_rows(), columns=["Message", "Team"]).assign(Subject="Hello")
     table.to_excel(folder / "tickets.xlsx", index=False)
