@@ -51,6 +51,9 @@ def actions(page: Page, data: Path, scratch: Path) -> Iterator[tuple[str, Callab
         choose("Download as", "Excel")
         expect(page.get_by_text("Download the result")).to_be_hidden()
         yield f"File to Excel, {size}", lambda: press_for("Classify the file", ':text("Download the result")')
+    for rows, path, _ in inputs:  # last, since a new model becomes the chosen one
+        size = f"{rows:,} rows"
+        page.reload()
         press("Train", "tab")
         yield f"Train: upload {size}", lambda path=path: upload("train", path, "First rows")
         choose("Preset or model kind", "fast preset")

@@ -1,7 +1,9 @@
 """The app as a Space serves it, over HTTP."""
 
 import json
+import os
 import re
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -166,3 +168,13 @@ def test_the_sample_is_trained_once_and_again_when_it_changes(tmp_path, monkeypa
     assert first == again != models.sample_model()
     assert capsys.readouterr().err.count("Training the sample model") == 2
     assert newsclf.load(first).predict(EXAMPLES["Sports"]) == ["Sports"]
+
+
+def test_a_restart_opens_on_the_newest_model_in_runs_unless_one_is_named(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(models, "sample_model", lambda: trained("cnn"))
+    for age, name in enumerate(("runs/inbox-labels/model-1", "runs/older", "runs/unfinished.partial/model"), 1):
+        os.utime(shutil.copytree(trained("cnn"), tmp_path / name) / "config.json", (0, 100 - age))
+    assert models.Models([], with_runs=True).names() == ["runs/inbox-labels/model-1", "runs/older", "model"]
+    assert models.Models(["runs/older"], with_runs=True).names() == ["older", "runs/inbox-labels/model-1"]
+    assert models.Models([]).names() == ["model"]

@@ -8,6 +8,7 @@ import newsclf
 from newsclf.evaluation.confusions import confused_pairs
 from newsclf.reports import plots
 from newsclf.reports.confusion import render_confusion
+from newsclf.reports.trials import Trial, render_search
 
 SECTIONS = ("Classification report", "accepted unread", "Reliability", "mistakes", "Class counts", "Text lengths")
 
@@ -64,3 +65,8 @@ def test_with_several_labels_a_confused_pair_is_one_missed_and_one_added():
 
 def test_a_chart_with_nothing_to_show_says_why():
     assert plots.curves_figure({"svm": None}).layout.annotations[0].text.startswith("No ")
+
+
+def test_a_searchs_page_gives_each_accuracys_interval():
+    page = render_search("toy", [Trial(1, {"model.c": 1}, [0.95], 0.1, None, {"rows": 20})], ["model.c"], "accuracy")
+    assert page.count("95.00% (76.4-99.1)") == 2

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,12 @@ from newsclf.app.desk import Desk
 from newsclf.app.file_tab import Doubts
 from newsclf.app.models import RUNS
 from newsclf.app.shared import HEADERS, PRIVATE, QUIET, ModelPicker, html
+from newsclf.app.train_tab import offer_columns
 from newsclf.app.training import Training
 from newsclf.app.training_panel import TrainingPanel
-from newsclf.app.uploads import FORMATS, OUTPUTS, download_path, training_sample, uploaded_file
-from newsclf.app.views import preview, render
+from newsclf.app.uploads import FORMATS, OUTPUTS, download_path, uploaded_file
+from newsclf.app.views import render
 from newsclf.app.wording import collected_notes, for_page
-from newsclf.data.guessing.columns import find_text_columns
 from newsclf.errors import NewsclfError
 from newsclf.labelling.labeller import Labeller
 from newsclf.messages import parse_classes
@@ -115,17 +114,19 @@ class LabelTab:
         def save(folder: str, suffix: str) -> dict[Any, Any]:
             labeller = self.desk[folder]
             target = labeller.save(download_path(Path(labeller.source or "data"), suffix))
+            if not labeller.models():
+                gr.Info("No model has been trained on your answers yet. Train one for better labels on the other rows.")
             return {download: gr.update(value=str(target), visible=True)}
 
         presets = [(f"{name} preset", name) for name in PRESETS]
-        compact: dict[str, Any] = {"container": False, "filterable": False, "min_width": 170}
+        compact: dict[str, Any] = {"container": False, "filterable": False, "min_width": 160}
         with gr.Row(equal_height=True):
             preset = gr.Dropdown(presets, value=DEFAULT_PRESET, label="Preset", **compact)
             panel.start_on(gr.Button("Train a model", variant="primary", min_width=130), train, [self.folder, preset])
         panel.build("label-status")
         with gr.Row(equal_height=True):
             output = gr.Dropdown(list(OUTPUTS.items()), value=".xlsx", label="Save as", **compact)
-            saving = gr.Button("Label every row", min_width=130)
+            saving = gr.Button("Label every row", min_width=150)
         download = gr.DownloadButton("Download the labelled file", visible=False)
         saving.click(self._reporting(save), [self.folder, output], [download, self.card], **PRIVATE)
         # A download never stays on show beside answers that it lacks.
@@ -146,7 +147,8 @@ class LabelTab:
         with gr.Column(scale=3, min_width=300):
             self.said = html(render("hint", WELCOME), elem_id="label-rows")
         self._choices = [upload, classes, self.model, several, text, label, header]
-        gr.on([upload.change, header.change], _offer_columns, [upload, header], [text, label, self.said], **PRIVATE)
+        offer = functools.partial(offer_columns, welcome=WELCOME, needs_labels=False)
+        gr.on([upload.change, header.change], offer, [upload, header], [text, label, self.said], **PRIVATE)
 
     def _start(
         self,
@@ -219,17 +221,3 @@ def _kept(upload: Path) -> str:
             with writing_file(path) as copy:
                 shutil.copyfileobj(file, copy)
     return str(path)
-
-
-def _offer_columns(path: str | None, first_row: str) -> tuple[Any, Any, str]:
-    names, text = [], []
-    try:
-        with collected_notes(path) as notes:
-            batch = training_sample(path, HEADERS[first_row])
-    except NewsclfError as error:
-        message = render("problem", for_page(error, path)) if path else render("hint", WELCOME)
-    else:
-        names, message = batch.schema.names, preview(batch, notes)
-        with suppress(NewsclfError):
-            text = find_text_columns(batch)
-    return gr.update(choices=names, value=text), gr.update(choices=names, value=[]), message

@@ -41,7 +41,7 @@ def build(panel: TrainingPanel) -> None:
             panel.build("train-status")
             rows = html(render("hint", WELCOME), elem_id="train-rows")
 
-    gr.on([upload.change, header.change], _offer_columns, [upload, header], [text, label, rows], **PRIVATE)
+    gr.on([upload.change, header.change], offer_columns, [upload, header], [text, label, rows], **PRIVATE)
     panel.start_on(start, _train, [upload, text, label, header, method])
 
 
@@ -57,19 +57,24 @@ def _train(path: str | None, columns: list[str], labels: list[str], first_row: s
     return Training({"data": data}, method, out, kept)
 
 
-def _offer_columns(path: str | None, first_row: str) -> tuple[Any, Any, str]:
+def offer_columns(
+    path: str | None, first_row: str, *, welcome: str = WELCOME, needs_labels: bool = True
+) -> tuple[Any, Any, str]:
+    """The lists of text and label columns, each with a guess, and the first rows."""
     names, text, labels = [], [], []
     try:
         with collected_notes(path) as notes:
             batch = training_sample(path, HEADERS[first_row])
     except NewsclfError as error:
-        message = render("problem", for_page(error, path)) if path else render("hint", WELCOME)
+        message = render("problem", for_page(error, path)) if path else render("hint", welcome)
     else:
         names = batch.schema.names
         with suppress(NewsclfError):  # where the data does not settle a column, the visitor does
-            labels = as_names(find_label_column(batch))
+            labels = as_names(find_label_column(batch)) if needs_labels else []
         with suppress(NewsclfError):
             text = find_text_columns(batch, label=labels)
-        message = "" if text and labels else render("problem", "Choose the text and label columns.")
+        message = (
+            "" if (text and labels) or not needs_labels else render("problem", "Choose the text and label columns.")
+        )
         message += preview(batch.select(list(dict.fromkeys([*text, *labels, *names]))), notes)
     return gr.update(choices=names, value=text), gr.update(choices=names, value=labels), message
