@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from newsclf.evaluation.confusions import confused_pairs
 from newsclf.evaluation.intervals import wilson_interval
 
 BINS = 10
@@ -39,6 +40,7 @@ def classification_metrics(predictions: np.ndarray, references: np.ndarray, labe
         },
         "unmeasured": [name for name, rows in zip(labels, support, strict=True) if rows < FEWEST_ROWS_TO_MEASURE],
     }
+    metrics["confused_pairs"] = [*map(list, confused_pairs(predictions, references, labels))]
     if references.ndim == 1 and count <= LARGEST_CONFUSION_MATRIX:  # a row for each true label
         counts = np.bincount(references * count + predictions, minlength=count**2).reshape(count, count)
         metrics["confusion_matrix"] = {"labels": list(labels), "counts": counts.tolist()}

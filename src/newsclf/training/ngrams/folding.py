@@ -22,7 +22,8 @@ from newsclf.vectors.encoder import Encoder
 
 SPELLING_SIZES = 2, 5  # characters
 DIMENSIONS = 128
-VECTOR_SIZE = 0.4  # of a text's summed vectors, beside the length of its TF-IDF row, which is 1
+NAME_SIZE, LEAST_LIKENESS = 0.4, 0.1  # beside the vectors; as a cosine
+VECTOR_SIZE = 0.5  # of a text's summed vectors, beside the length of its TF-IDF row, which is 1
 
 
 class WordVectorTable(NamedTuple):
@@ -46,13 +47,24 @@ class Folding(NamedTuple):
         return self.spelling @ weights[: self.spelling.shape[1]] + self.vectors @ weights[self.spelling.shape[1] :]
 
 
-def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int) -> WordVectorTable:
+def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int, labels: list[str]) -> WordVectorTable:
+    """Each word's vector, followed by how like each label's name it is."""
     words = dict(enumerate(vocabulary.tokens[2:], 2))
     unspaced = encoder.unspaced_words(vocabulary.word_counts)
     for word, ids in zip(unspaced, vocabulary.scanner(pack_strings(unspaced)), strict=True):
         if 1 < len(ids) <= min(longest, 3) and ids.min() > UNKNOWN_ID:
             words[sum(token * NGRAM_BASE**place for place, token in enumerate(ids[::-1].tolist()))] = word
-    return WordVectorTable(np.array([*words]), encoder.components([*words.values()])[:, :DIMENSIONS])
+    names = [label.replace("_", " ").replace("/", " ").lstrip("#") for label in labels]
+    vectors, named = np.split(encoder.components([*words.values(), *names]), [len(words)])
+    likeness = np.maximum(_unit(vectors) @ _unit(named).T - LEAST_LIKENESS, 0)
+    vectors = vectors[:, :DIMENSIONS]
+    vectors = vectors * np.linalg.norm(vectors, axis=1, keepdims=True)  # a word far from the average says more
+    likeness *= NAME_SIZE * np.linalg.norm(vectors) / max(np.linalg.norm(likeness), 1e-9)
+    return WordVectorTable(np.array([*words]), np.hstack([vectors, likeness]))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
 
 
 def fold_features(

@@ -45,7 +45,7 @@ def fit_svm_on(request: FitRequest, spec: WeightedSvm, vocabulary: Vocabulary) -
     can_fold &= not kept_weights(featuriser.width, labels)
     table = None
     if can_fold and encoder and len(train.split) < SMALL_DATA_ROWS and train.are_short:
-        table = word_vector_table(vocabulary, encoder, longest)
+        table = word_vector_table(vocabulary, encoder, longest, train.split.labels)
 
     def fitted(spelling: float) -> LinearModel:
         scheme, seed = recipe.training.class_weights, recipe.seed
