@@ -33,7 +33,7 @@ def test_a_bare_import_is_light_and_reaches_every_name():
 import sys, newsclf
 assert newsclf.__version__ and not {"numpy", "rich", "pydantic"} & set(sys.modules)
 assert callable(newsclf.hub.push) and callable(newsclf.app.launch)
-assert all(getattr(newsclf, name) for name in newsclf.__all__ if name != "ClassificationMetrics")  # evaluate loads torch
+assert all(getattr(newsclf, name) for name in newsclf.__all__ if name != "ClassificationMetrics")
 assert not {"torch", "gradio"} & set(sys.modules)
 """
     done = python("-c", script)
