@@ -10,7 +10,6 @@ import yaml
 
 from newsclf.data.corpus import Corpus
 from newsclf.data.split import Split
-from newsclf.evaluation.confusions import confused_pairs
 from newsclf.evaluation.scored import ScoredSplit
 from newsclf.evaluation.tables import teaching_remarks
 from newsclf.inference.classifier import Classifier
@@ -48,9 +47,7 @@ def render_report(
         **common,
         multi_label=classifier.multi_label,
         split=split,
-        confusion=render_confusion(
-            metrics[split], confused_pairs(found.predicted, found.split.targets, found.split.labels)
-        ),
+        confusion=render_confusion(metrics[split]),
         accepted=[_tried(row, found) for row in thresholds],
         reliability=plots.reliability_figure(metrics[split]),
         curves=metrics.get("history") and plots.curves_figure({title: metrics["history"]}),
