@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given, settings
@@ -12,17 +13,19 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.svm import LinearSVC
 from transformers import BertConfig, BertForSequenceClassification
 
+from newsclf.data.split import Split
 from newsclf.kernels.rows import update_rows
+from newsclf.kernels.svm import fit_svms
 from newsclf.models.parts import Network, Ngrams
 from newsclf.packed.bert import score_bert
 from newsclf.packed.sequences import score_packed
-from newsclf.recipe.kinds import Logistic, WeightedSvm
-from newsclf.text.features import Featuriser, SparseRows
+from newsclf.recipe.kinds import Logistic
+from newsclf.text.features import SparseRows
 from newsclf.text.ragged import Ragged, offsets_of
 from newsclf.training.neural.batches import RaggedDataset, Shuffled
 from newsclf.training.neural.optimizer import update_rows_in_torch
 from newsclf.training.ngrams.features import feature_matrix, fit_featuriser
-from newsclf.training.ngrams.weighted_svm import fit_one_against_rest, fit_weighted_svm
+from newsclf.training.ngrams.folding import WordVectorTable, fold_features
 from newsclf.training.preprocessing import Examples
 
 VOCABULARY = 60
@@ -44,6 +47,13 @@ ENCODERS = {
 
 def ragged(rows):
     return Ragged(np.array([token for row in rows for token in row], np.int32), offsets_of([len(row) for row in rows]))
+
+
+def examples(rows):
+    numbers = np.arange(len(rows))
+    return Examples(
+        Split(pa.array([""] * len(rows), pa.large_string()), numbers, numbers % 2, ["a", "b"], numbers), ragged(rows)
+    )
 
 
 def padded(rows):
@@ -114,9 +124,9 @@ def test_the_row_update_is_the_same_on_every_device(seed, dim):
 )
 def test_ngram_features_are_scikit_learns_and_the_torch_models(rows, ngrams, features, sublinear):
     rows = [[2, 3, 4, 5, 6], *rows]
-    train = Examples(ragged(rows), ragged(rows), np.zeros(len(rows), int), 2)
+    train = examples(rows)
     spec = Logistic(kind="logistic", ngrams=ngrams, features=features, sublinear=sublinear, min_texts=1)
-    featuriser = fit_featuriser(spec, train)
+    featuriser = fit_featuriser(spec, None, train, keep_rare_text=True)
     ours = feature_matrix(featuriser, train).toarray()
 
     options = {"ngram_range": tuple(ngrams), "token_pattern": r"\d"}
@@ -137,9 +147,10 @@ def test_ngram_features_are_scikit_learns_and_the_torch_models(rows, ngrams, fea
 def test_our_svm_solver_finds_liblinears_weights():
     random = np.random.default_rng(0)
     matrix = sparse.random(400, 300, 0.03, "csr", np.float32, random)
-    classes = (matrix @ random.normal(size=(300, 5))).argmax(1)
-    rows = SparseRows(matrix.data, matrix.indices, matrix.indptr.astype(np.int64))
-    ours = fit_one_against_rest(rows, 300, 5, lambda labels: (classes[:, None] == labels, 0.1), seed=0)
+    classes = (matrix @ random.normal(size=(300, 4))).argmax(1)
+    signs = np.where(classes[:, None] == np.arange(4), 1, -1).astype(np.float32)
+    orders = np.array([random.permutation(400) for _ in range(6)], np.int32)
+    ours = fit_svms(tuple(SparseRows.of(matrix)), 300, signs, np.full_like(signs, 0.1), orders, 0.1)
     theirs = LinearSVC(C=0.1, tol=1e-6).fit(matrix, classes)
     assert ours == pytest.approx(np.vstack([theirs.coef_.T, theirs.intercept_]), abs=0.04)
 
@@ -168,12 +179,13 @@ def test_skipping_easy_rows_leaves_a_fair_sample():
     assert weights[:-2] / 200 == pytest.approx(chances.mean(), rel=0.15)  # the last rows fall to rounding
 
 
-def test_word_meanings_carry_a_label_to_unseen_words():
-    vectors = np.array(
-        [[0, 0], [0, 0], [1, 0], [0, 1], [0.9, 0.1], [0.1, 0.9]], np.float32
-    )  # 4 is like 2, and 5 like 3
-    tokens = Ragged(np.array([2, 3] * 5, np.int32), np.arange(11))
-    train, spec = Examples(tokens, tokens, np.arange(10) % 2, 2), WeightedSvm(kind="weighted_svm")
-    featuriser = Featuriser(fit_featuriser(spec, train).settings, np.arange(2, 6), np.ones(4, np.float32))
-    _, arrays = fit_weighted_svm(spec, featuriser, train, np.ones(2, np.float32), 0, vectors[2:])
-    assert arrays["ngrams.embedding.weight"].argmax(1).tolist() == [0, 1, 0, 1]
+def test_folded_weights_give_the_scores_of_spelling_and_vectors():
+    random, tokens = np.random.default_rng(0), ["[PAD]", "[UNK]", "goal", "goals", "##s", "bank", "banks", "unseen"]
+    train = examples(random.integers(2, 7, (20, 4)).tolist())
+    table = WordVectorTable(np.arange(2, 8), random.normal(size=(6, 3)).astype(np.float32))
+    featuriser = fit_featuriser(Logistic(kind="logistic"), None, train)
+    folding = fold_features(featuriser, tokens, train, 0.35, 0.5, table)
+    weights = random.normal(size=(folding.features().shape[1], 2))
+    folded = folding.folded(weights)
+    assert feature_matrix(folding.featuriser, train) @ folded == pytest.approx(folding.features() @ weights, abs=1e-4)
+    assert folded[folding.featuriser.keys == 7].all()  # by its vector alone
