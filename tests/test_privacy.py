@@ -65,3 +65,14 @@ def test_the_card_and_push_say_when_the_rule_is_off(hub, tmp_path, monkeypatch):
     assert "It keeps rare text" in (run.path / "README.md").read_text()
     done = cli("push", run.path, "news", "--quiet")
     assert done.returncode == 0 and "single training texts" in done.stderr
+
+
+def test_texts_that_share_nothing_need_an_encoder_or_the_rule_off(tiny_encoder, tmp_path):
+    data = pd.DataFrame({"text": [*"甲乙丙丁戊己"], "label": [*"ababab"]})
+    with pytest.raises(newsclf.NewsclfError, match="keep_rare_text"):
+        newsclf.train(data, preset="fast", out=tmp_path / "model")
+    run = newsclf.train(data, RULE_OFF, preset="fast", out=tmp_path / "model")
+    assert run.load().predict(data["text"]) == [*"ababab"]
+    data["text"] = ["bank", "goal", "profit", "wicket", "shares", "league"]
+    settings = {"embeddings.source": tiny_encoder, "training.epochs": 1, "data.validation_share": 0.2}
+    assert newsclf.train(data, settings, out=tmp_path / "blend").load().labels == ["a", "b"]

@@ -27,6 +27,7 @@ class Vocabulary:
     word_counts: Counter[str]
     scanner: Scanner
     needs_spelling: bool
+    has_common_words: bool  # from an encoder
 
     @property
     def reads_letters(self) -> bool:
@@ -77,7 +78,7 @@ def train_vocabulary(
     else:
         tokenizer.model = models.WordPiece(ids, unk_token=UNKNOWN, max_input_chars_per_word=LONGEST_WORD)
     scanner = Scanner(tokenizer, ids, spec.max_length, token_map if forms else None)
-    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner, words.need_spelling)
+    return Vocabulary(tokenizer, list(tokens), token_map, counts, scanner, words.need_spelling, bool(common_words))
 
 
 def _shared(pieces: Iterable[str], holders: dict[str, int]) -> list[str]:

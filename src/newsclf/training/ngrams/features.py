@@ -9,6 +9,7 @@ from scipy import sparse
 from newsclf.data.split import Split
 from newsclf.errors import NewsclfError
 from newsclf.kernels.counting import count_ngrams
+from newsclf.kernels.lexicon import UNKNOWN_ID
 from newsclf.kernels.rows import rescale_rows
 from newsclf.messages import counted
 from newsclf.recipe.kinds import NgramSpec
@@ -32,10 +33,13 @@ def fit_featuriser(
     sample, least = next(train.tokens.blocks(SAMPLE_TOKENS)), max(spec.min_texts, 1 if keep_rare_text else 2)
     keys, counts, text_counts = count_ngrams(sample.values, sample.offsets, train.split.groups, *sizes).T
     kept = np.flatnonzero(text_counts >= least)
+    if not len(kept) and vocabulary.has_common_words:  # their vectors can do without n-grams; one token stands in
+        keys, text_counts, kept = np.array([UNKNOWN_ID + 1]), np.zeros(1), np.arange(1)
     if not len(kept):
         raise NewsclfError(
-            f"No n-gram of {counted(sizes[0], 'known token')} is in {least} training texts, "
-            "copies apart. Add more texts, lower model.ngrams or model.min_texts, or check the text column."
+            f"No n-gram of {counted(sizes[0], 'known token')} is in {least} different training texts. Add more texts, "
+            "lower model.ngrams, or use --preset balanced. For a model that you will not publish, you can add "
+            "training.keep_rare_text=true model.min_texts=1 tokenizer.min_count=1"
         )
     kept = kept[np.argsort(keys[kept])]
     room = min(spec.max_features, MOST_WEIGHTS // labels) if labels <= DENSE_LABELS else spec.max_features
