@@ -65,7 +65,8 @@ def test_a_piece_that_the_file_lacks_starts_from_the_words_it_is_in(tmp_path):
 
 def test_trainable_vectors_move(toy_csv, tmp_path):
     (tmp_path / "vectors.txt").write_bytes(PLAIN)
-    _, vectors = train(toy_csv, tmp_path / "vectors.txt", tmp_path / "model", **{"embeddings.trainable": True})
+    settings = {"embeddings.trainable": True, "training.epochs": 3}
+    _, vectors = train(toy_csv, tmp_path / "vectors.txt", tmp_path / "model", **settings)
     assert 0.8 < cosine(vectors["bank"], VECTORS["bank"]) < 0.9999
 
 

@@ -212,7 +212,8 @@ def read_rows(
         )
         if both := set(as_names(label_column)).intersection(text_columns):
             raise NewsclfError(f"The column {min(both)!r} cannot be both the text and the label.")
-        labels = read_labels(table, label_column, multi_label=like.multi_label if known else None, classes=set(known))
+        multi_label = like.multi_label if like and known else None
+        labels = read_labels(table, label_column, multi_label=multi_label, classes=set(known))
         texts = spill.join_texts(join_text(batch, text_columns) for batch in table.to_batches())
     except NewsclfError as error:
         raise NewsclfError(f"In {name}: {error}") from None

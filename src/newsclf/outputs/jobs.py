@@ -122,11 +122,11 @@ class Job:
         resuming = f"run the same command with --out {self.out} --resume"
         try:
             yield
-        except KeyboardInterrupt:
-            if self.has_progress:
-                note(f"Stopped. To continue, {resuming}")
-            raise
-        except Exception as error:
+        except (KeyboardInterrupt, Exception) as error:
+            if _is_interrupt(error):
+                if self.has_progress:
+                    note(f"Stopped. To continue, {resuming}")
+                raise KeyboardInterrupt from None
             if isinstance(error, NewsclfError) or not FULL_DISK.search(f"{error} {error.__context__}"):
                 raise
             raise NewsclfError(
@@ -172,3 +172,10 @@ def writing_folder(out: Path, what: str, *, ours: bool, overwrite: bool) -> Iter
         yield job.checkpoints
         for path in list(job.checkpoints.iterdir()):
             path.replace(out / path.name)
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """A Ctrl-C that lands while a compiled kernel returns comes wrapped in one or more SystemErrors."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)

@@ -28,7 +28,8 @@ def write_card(classifier: Classifier) -> None:
 def render_card(classifier: Classifier) -> ModelCard:
     config, metrics = classifier.folder.config, classifier.metrics
     splits = {name: metrics[name] for name in ("test", "validation") if name in metrics}
-    split, results = next(iter(splits.items()), (None, {}))  # a folder that transformers saved has no metrics
+    split = next(iter(splits), None)  # a folder that transformers saved has no metrics
+    results = splits[split] if split else {}
     per_class, unmeasured = results.get("per_class", {}), set(results.get("unmeasured", ()))
     met = {label: row for label, row in per_class.items() if row["support"] and label not in unmeasured}
     return ModelCard.from_template(

@@ -30,7 +30,7 @@ def record(predictions: Predictions) -> None:
     counts = np.bincount(predictions.order[:, 0])
     for label in counts.nonzero()[0].tolist():
         LABELS.labels(predictions.classes[label]).inc(int(counts[label]))
-    NOVEL_TEXTS.inc(np.count_nonzero(predictions.extras["novelty"] > NOVEL))
+    NOVEL_TEXTS.inc(int(np.count_nonzero(predictions.extras["novelty"] > NOVEL)))
 
 
 def exposition() -> bytes:

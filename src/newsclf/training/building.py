@@ -148,7 +148,10 @@ def _try_out(
         answers.append(_raw_scores(fitted, config, rows, folder))
     validation, members = join_splits([rows for _, rows in held_out]), np.concatenate([each[0] for each in answers], 1)
     mix = fit_mix(members, validation)
-    scores, evidence = np.tensordot(np.float32(mix), members, 1), np.concatenate([each[1] for each in answers])
+    scores, evidence = (
+        np.tensordot(np.array(mix, np.float32), members, 1),
+        np.concatenate([each[1] for each in answers]),
+    )
     config = calibrated(config, scores, evidence, validation, train, recipe)
     return _Trial(
         prepared, first, held_out, validation, mix, config, scores, probability_function(config)(scores, evidence)

@@ -49,7 +49,8 @@ class Run(Result):
     def blocks(self) -> Blocks:
         if "teaching" in self.metrics:
             yield from teaching_blocks(self.metrics)
-        if splits := {split: self.metrics[split] for split in ("validation", "test") if split in self.metrics}:
+        splits: dict[str, Any] = {name: self.metrics[name] for name in ("validation", "test") if name in self.metrics}
+        if splits:
             yield from metric_blocks(splits)
 
 

@@ -52,7 +52,8 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
             "It is used only in training."
         )
     if name is None:
-        return leave_out("to learn from them too, add embeddings.sentences=auto, which downloads an encoder")
+        leave_out("to learn from them too, add embeddings.sentences=auto, which downloads an encoder")
+        return None
     enough = FEWEST_TEXTS if is_needed else max(FEWEST_TEXTS, len(corpus.splits["train"]) / 2)
     texts, groups = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled))), np.zeros(0, int)
     if len(texts) >= enough:
@@ -64,7 +65,8 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
             "texts with --unlabelled; thousands are better."
         )
     if len(texts) < enough:
-        return leave_out("they are too few to add to what the labelled rows teach")
+        leave_out("they are too few to add to what the labelled rows teach")
+        return None
     try:
         encoder = (
             SentenceEncoder.for_texts(texts.to_pylist()) if name == DEFAULT_ENCODER else SentenceEncoder(Encoder(name))
@@ -72,7 +74,8 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
     except HubUnavailable:
         if is_needed or corpus.has_unlabelled_source or not recipe.embeddings.optional:
             raise
-        return leave_out("the encoder that reads them cannot be downloaded")
+        leave_out("the encoder that reads them cannot be downloaded")
+        return None
     note(f"Guessing labels for {len(texts):,} of {counted(len(corpus.unlabelled), 'unlabelled text')}.")
     return Pool(recipe, corpus, texts, groups, encoder)
 

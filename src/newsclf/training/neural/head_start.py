@@ -49,7 +49,7 @@ def _discriminant(rows: np.ndarray, targets: np.ndarray, names: np.ndarray) -> t
     covariance = residuals.T @ residuals
     covariance *= size / max(1e-9, np.trace(covariance))
     means, names = means - origin, names - names.mean(0)
-    names *= np.linalg.norm(means) / max(1e-9, np.linalg.norm(names))
+    names *= np.linalg.norm(means) / np.maximum(1e-9, np.linalg.norm(names))
     name_rows = min(MOST_NAME_ROWS, NAME_ROWS / len(names))
     means = (counts * means + name_rows * names) / (counts + name_rows)
     weights = linalg.solve(covariance + SHRINKAGE * (1 + size / len(rows)) * np.eye(size), means.T, assume_a="pos").T
