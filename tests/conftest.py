@@ -51,6 +51,8 @@ def trained(tmp_path_factory, tiny_encoder):
             if kind == "transformer"
             else {}
         )
+        if kind == "deep_cnn":  # its three layers can stall for some epochs on so few rows
+            extras = {"training.epochs": 20, "training.patience": 20}
         data = pd.DataFrame(toy_rows(multi_label=multi_label), columns=["text", "label"])
         return newsclf.train(
             data, QUICK | {"model.kind": kind} | extras, out=tmp_path_factory.mktemp(kind) / "model"

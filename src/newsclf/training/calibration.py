@@ -15,7 +15,7 @@ CANDIDATES = np.arange(0.05, 0.96, 0.025)
 TRUSTED_ROWS = 30
 MIX_PRIOR = 8
 ALL_LABELS_WEIGHT = 0.2  # of the usual log loss, beside that of the predicted label
-MOST_NOISE_LOGIT = -0.5
+LEAST_NOISE_LOGIT, MOST_NOISE_LOGIT = -9, -0.5
 MOST_SCORES = 1_000_000  # rows x labels; a sample of this many settles a few numbers
 
 
@@ -62,7 +62,12 @@ def fit_calibration(
         of_best = -(right * np.log(best) + (1 - right) * np.log1p(-best)).mean()
         return of_best + ALL_LABELS_WEIGHT * _log_loss(np.log(chances), truth)
 
-    start, second = ([0, 0], (-50, 50)) if multi_label else ([0, -4], (-9, MOST_NOISE_LOGIT))
+    start, second = [0.0, 0.0], (-50.0, 50.0)
+    if not multi_label:
+        # Only real mistakes are noise. Were it to explain the doubt too, a flawless split would sharpen every guess.
+        mistakes = (scores.argmax(1) != truth).mean() * labels / max(1, labels - 1)
+        second = (LEAST_NOISE_LOGIT, special.logit(mistakes.clip(0, 1)).clip(LEAST_NOISE_LOGIT + 1, MOST_NOISE_LOGIT))
+        start = [0, min(-4, second[1])]
     scale, other = optimize.minimize(loss, start, method="L-BFGS-B", bounds=[(-3, 6), second]).x
     noise = special.expit(other) * (with_noise and not multi_label)
     return Calibration(float(np.exp(scale) / spread), float(other * multi_label), float(noise))
