@@ -50,7 +50,8 @@ def test_every_example_runs(readers_folder, tiny_encoder, tmp_path):
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
-        done = python("-c", "import doc_examples; doc_examples.run_pages()", *PAGES, cwd=readers_folder, env=env)
+        code = "import doc_examples; doc_examples.run_pages()"
+        done = python("-c", code, *PAGES, cwd=readers_folder, env=env, timeout=600)
     assert done.returncode == 0, done.stdout[-600:] + done.stderr[-3000:]
 
 

@@ -61,7 +61,8 @@ def cli(*arguments):
     return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
-def python(*arguments, env=None, **options):
+def python(*arguments, env=None, timeout=240, **options):
     """Run a fresh Python, such as `python("-m", "newsclf", ...)`. `env` adds to the environment."""
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=240, **options)
+    env = os.environ | (env or {})
+    return subprocess.run(command, capture_output=True, text=True, env=env, timeout=timeout, **options)

@@ -72,14 +72,13 @@ class Desk:
     def _card(self, folder: str, title: str, queue: list[Any], problem: str = "") -> str:
         """`queue` has a row and any suggestion for each text that is waiting."""
         labeller = self[folder]
+        if not queue:
+            title, queue = "", [(found.row, None) for found in labeller.next(wait=False)]
+        item, is_busy = None, labeller.is_busy  # read first, or a guess that lands meanwhile would never be shown
         if queue:
             (item,) = labeller.items([queue[0][0]])
             is_current = {*names_in(queue[0][1])} <= {*item.likeliest}
             item = replace(item, suggestion=queue[0][1]) if queue[0][1] is not None and is_current else item
-        elif found := labeller.next(wait=False):
-            item, title, queue = found[0], "", [(found[0].row, None)]
-        else:
-            item, title = None, ""
         state = {"folder": folder, "title": title, "queue": queue, "mark": item and _mark(item)}
         return render(
             "question",
@@ -89,6 +88,7 @@ class Desk:
             current=names_in(item.label) if item else [],
             state=state | {"turn": secrets.token_hex(4)},
             problem=problem,
+            is_busy=is_busy,
             views=VIEWS,
         )
 
