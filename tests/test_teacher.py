@@ -26,7 +26,7 @@ def test_embeddings_are_the_encoders_mean_states_and_are_cached_privately(tiny_e
     model, tokenizer = AutoModel.from_pretrained(tiny_encoder), AutoTokenizer.from_pretrained(tiny_encoder)
     means = torch.cat([model(**tokenizer(text, return_tensors="pt")).last_hidden_state.mean(1) for text in texts])
     assert found == pytest.approx(torch.nn.functional.normalize(means).detach().numpy(), abs=0.02)
-    (cache,) = tmp_path.rglob("*.npy")
+    (cache,) = tmp_path.rglob("*.safetensors")
     assert cache.stat().st_mode & 0o077 == 0
     assert b"umpire" not in cache.read_bytes()
     written = cache.stat().st_mtime_ns

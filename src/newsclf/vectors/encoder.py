@@ -1,22 +1,17 @@
 """Static vectors from a pretrained encoder: each vocabulary entry goes through it alone, as in Model2Vec."""
 
-import hashlib
-import tempfile
 import unicodedata
 from collections import Counter
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import cached_assets_path
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
 from newsclf.console import progress
 from newsclf.downloads import download
 from newsclf.errors import NewsclfError
+from newsclf.vectors.cache import VectorCache
 from newsclf.vectors.pretrained import (
     ENGLISH,
     MULTILINGUAL,
@@ -95,22 +90,7 @@ class Encoder:
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""
-        stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.*"))]
-        cache = cached_assets_path("newsclf", "vectors") / f"{_hash(str(stamp)):016x}.safetensors"
-        wanted = np.array([_hash(entry) for entry in entries], np.uint64)
-        try:
-            stored = load_file(cache)
-        except (OSError, SafetensorError):
-            stored = {"keys": wanted[:0]}
-        missing = np.flatnonzero(~np.isin(wanted, stored["keys"]))
-        if len(missing):
-            fresh = {"keys": wanted[missing], "vectors": self._encode([entries[row] for row in missing])}
-            stored = {name: np.concatenate([stored.get(name, rows[:0]), rows]) for name, rows in fresh.items()}
-            with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
-                save_file({name: rows[-CACHED_ENTRIES:] for name, rows in stored.items()}, Path(scratch, "new"))
-                Path(scratch, "new").replace(cache)
-        order = stored["keys"].argsort()
-        return stored["vectors"][order[np.searchsorted(stored["keys"][order], wanted)]].astype(np.float32)
+        return VectorCache("vectors", self.folder, CACHED_ENTRIES).vectors(entries, self._encode)
 
     def _encode(self, entries: list[str]) -> np.ndarray:
         import torch
@@ -148,7 +128,3 @@ def _is_word(word: str) -> bool:
 
 def _script(word: str) -> str:
     return unicodedata.name(word[0], "?").split()[0]
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())

@@ -6,22 +6,18 @@ encoder = SentenceEncoder.for_texts(sample)
 embeddings = encoder.embed(sample)           # slow once, then from the cache
 """
 
-import hashlib
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import cached_assets_path
 
 from newsclf.console import progress
 from newsclf.errors import NewsclfError
 from newsclf.text.ragged import Ragged, offsets_of
+from newsclf.vectors.cache import VectorCache, text_hash
 from newsclf.vectors.encoder import Encoder, encoder_for
 from newsclf.vectors.pretrained import load_model, prefers_bfloat16
 
@@ -37,7 +33,9 @@ def sample_rows(texts: Iterable[str], count: int = SAMPLE_ROWS) -> np.ndarray:
 
     They are the texts with the lowest hashes, so a pool that is edited or reordered keeps its sample, and its cache.
     """
-    found = np.fromiter(((_hash(text), len(text.strip())) for text in texts), [("key", np.uint64), ("size", np.int32)])
+    found = np.fromiter(
+        ((text_hash(text), len(text.strip())) for text in texts), [("key", np.uint64), ("size", np.int32)]
+    )
     rows = np.unique(found["key"], return_index=True)[1]
     rows = rows[found["size"][rows] > 0][:count]
     return rows[np.cumsum(found["size"][rows].clip(max=4 * MAX_TOKENS)) <= SAMPLE_CHARACTERS]
@@ -55,19 +53,7 @@ class SentenceEncoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """[text, size], each of length 1. The cache holds hashes in place of texts, and only its owner can read it."""
-        stamp = [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(self.encoder.folder.glob("*.*"))]
-        cache = cached_assets_path("newsclf", "sentences") / f"{_hash(f'{stamp} {MAX_TOKENS}'):016x}.npy"
-        wanted = np.array([_hash(text) for text in texts], np.uint64)
-        stored = _read_cache(cache)
-        keys, rows = np.unique(wanted, return_index=True)
-        if (is_new := ~np.isin(keys, stored["key"])).any():
-            vectors = self._encode([texts[row] for row in rows[is_new]])
-            fresh = np.empty(len(vectors), [("key", np.uint64), ("vector", np.float16, vectors.shape[1:])])
-            fresh["key"], fresh["vector"] = keys[is_new], vectors
-            _add_to_cache(cache, fresh)
-            stored = np.concatenate([stored, fresh]) if len(stored) else fresh
-        order = stored["key"].argsort()
-        return stored["vector"][order[np.searchsorted(stored["key"][order], wanted)]].astype(np.float32)
+        return VectorCache("sentences", self.encoder.folder, CACHED_ROWS, str(MAX_TOKENS)).vectors(texts, self._encode)
 
     def embed_classes(self, classes: Mapping[str, str | None]) -> np.ndarray:
         """[class, size], from each class's description, or else from its name."""
@@ -106,22 +92,3 @@ class SentenceEncoder:
                 blocks.append(embed_tokens(model, tokens, model.pooler.dense.weight.dtype))
                 advance(len(ids))
         return np.concatenate(blocks)
-
-
-def _read_cache(path: Path) -> np.ndarray:
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    return np.empty(0, [("key", np.uint64), ("vector", np.float16, (0,))])
-
-
-def _add_to_cache(path: Path, fresh: np.ndarray) -> None:
-    stored = _read_cache(path)  # again, since another process may have added to it
-    rows = np.concatenate([stored, fresh])[-CACHED_ROWS:] if len(stored) else fresh
-    with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        (draft := Path(scratch, path.name)).touch(0o600)  # an embedding gives much of its text away
-        np.save(draft, rows)
-        draft.replace(path)
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
