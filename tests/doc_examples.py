@@ -54,7 +54,8 @@ class Page:
     def bash(self, script):
         for line in script.replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
-            if "$" in script or "/shared/" in line or "--ray" in words or words[0] in ("torchrun", "accelerate"):
+            needs_data = "$" in script or "/shared/" in line or " study_" in line
+            if needs_data or "--ray" in words or words[0] in ("torchrun", "accelerate"):
                 check_without_running(words)
                 continue
             match words:
