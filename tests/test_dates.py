@@ -32,6 +32,13 @@ def test_the_latest_rows_are_held_out_in_order(dates):
     }
 
 
+def test_no_fold_learns_from_later_rows_than_it_is_scored_on():
+    data = frame()
+    corpus = load_corpus(DataSpec(date="published"), 0, data.sample(frac=1, random_state=0))
+    found = [[set(split.texts.to_pylist()) for split in fold.splits.values()] for fold in corpus.folds(3, 0)]
+    assert found == [[set(data.text[:start]), set(data.text[start : start + 50])] for start in (50, 100, 150)]
+
+
 def test_old_texts_new_classes_and_undated_rows_stay_in_train(tmp_path):
     data = frame()
     data.loc[199, ["text", "label"]] = data.loc[0, ["text", "label"]]

@@ -1,5 +1,6 @@
 """Any labelled source, split for training."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -32,16 +33,20 @@ class Corpus:
     may_cross_validate: bool = False  # the user left the validation split to us
     unlabelled: pa.LargeStringArray | None = None  # `data.unlabelled`, and the source's rows that have no label
     has_unlabelled_source: bool = False  # whether `data.unlabelled` is set
+    dates: Dates | None = None  # of `data.date`
 
     def with_validation_in_train(self) -> "Corpus":
         splits = [split for name, split in self.splits.items() if name != "test"]
         return Corpus({"train": join_splits(splits)}, self.schema)
 
     def folds(self, k: int, seed: int) -> list["Corpus"]:
-        """Stratified folds of train plus validation."""
+        """Folds of train plus validation: stratified, or with dates, each held-out part later than its train rows."""
         rows = self.with_validation_in_train().splits["train"]
         if not 2 <= k <= (distinct := len(np.unique(rows.groups))):
             raise NewsclfError(f"Cannot make {k} folds of {distinct:,} distinct texts. Choose from 2 up to that.")
+        if self.dates:  # which a validation split that the user brought does not have
+            rows = self.splits["train"] if "validation" in self.copied else rows
+            return [*self._forward_folds(rows, k, self.dates)][::-1]
         return [self._holding_out(rows, held) for held in splitting.fold_masks(rows, k, _generator(seed))]
 
     def further_folds(self, wanted_rows: int, seed: int) -> list["Corpus"]:
@@ -55,6 +60,13 @@ class Corpus:
                 folds.append(self._holding_out(rows, np.pad(held, (0, len(validation)))))
                 held_rows += held.sum()
         return folds
+
+    def _forward_folds(self, rows: Split, k: int, dates: Dates) -> Iterator["Corpus"]:
+        """Forward chaining, latest first: of k + 1 periods, each but the first is held out from those before it."""
+        for periods in range(k + 1, 1, -1):
+            held = splitting.hold_out_latest(rows, 1 / periods, dates.of(rows.positions), "validation")
+            yield self._holding_out(rows, held)
+            rows = rows.take(~held)
 
     def _holding_out(self, rows: Split, held: np.ndarray) -> "Corpus":
         return Corpus({"train": rows.take(~held), "validation": rows.take(held)}, self.schema, self.hub_id)
@@ -88,7 +100,7 @@ def load_corpus(
     # A few corrections are there to be learnt from, so they are not held out.
     corrections = train.groups[rows.added()] if 2 * rows.added().sum() < len(rows) else train.groups[:0]
     splits = _split(train, given, spec, rng, corrections, few_labels, dates)
-    corpus = Corpus(splits, schema, source.hub_id, copied, ours, unlabelled, spec.unlabelled is not None)
+    corpus = Corpus(splits, schema, source.hub_id, copied, ours, unlabelled, spec.unlabelled is not None, dates)
     if remarks:
         checks.note_duplicates(train)
         checks.note_copied(copied)
