@@ -52,6 +52,19 @@ def test_a_push_to_a_default_encoder_changes_nothing_online_or_off(hub, files, m
         assert (encoder.folder / "model.safetensors").read_bytes() == files["model.safetensors"]
 
 
+def test_a_default_encoder_is_asked_of_the_hub_only_while_a_file_is_missing(hub, files):
+    hub.add("model", ENGLISH, dict.fromkeys(files, b"pushed later"))
+    hub.repos["model", ENGLISH].history.append(files)
+    weights = encoder_for(Counter(["bank"])).folder / "model.safetensors"
+    hub.requests.clear()
+    encoder_for(Counter(["bank"]))
+    assert not hub.requests
+    weights.resolve().unlink()
+    weights.unlink()
+    encoder_for(Counter(["bank"]))
+    assert weights.read_bytes() == files["model.safetensors"]
+
+
 def test_a_gated_model_says_where_to_ask(hub, files, toy_csv, tmp_path):
     hub.add("model", REPO, files, gated=True)
     with pytest.raises(NewsclfError, match=f"is gated. Ask for access at {hub.url}/{REPO}"):

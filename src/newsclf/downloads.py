@@ -1,8 +1,10 @@
 """Files from the Hugging Face Hub: announced, cached, and quick to fail."""
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from newsclf.console import note, shows_bars
@@ -10,6 +12,7 @@ from newsclf.errors import NewsclfError
 
 ANSWER_SECONDS = 8
 ANNOUNCED_BYTES = 1_000_000
+COMMIT = re.compile("[0-9a-f]{40}")
 
 
 class HubUnavailable(NewsclfError):
@@ -41,14 +44,19 @@ def list_files(repo: str, *, repo_type: str = "model", revision: str | None = No
 
 def download(repo: str, patterns: Sequence[str], *, revision: str | None = None) -> Path:
     """The cached folder holding a model repo's matching files. Without the Hub, an earlier download serves."""
-    from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils import disable_progress_bars
 
+    from_cache = partial(snapshot_download, repo, revision=revision, allow_patterns=[*patterns], local_files_only=True)
+    if COMMIT.fullmatch(revision or ""):  # whose files never change, so there is nothing to ask the Hub
+        with suppress(errors.CachedRepoTreeNotFoundError, OSError):
+            get_cached_repo_tree(repo, revision=revision)  # without this listing, a part would pass for the whole
+            return Path(from_cache())
     try:
         files = list_files(repo, revision=revision)
     except HubUnavailable as unavailable:
         try:
-            return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns], local_files_only=True))
+            return Path(from_cache())
         except errors.LocalEntryNotFoundError:
             raise unavailable from None
     missing_bytes = sum(
