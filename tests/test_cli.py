@@ -108,3 +108,12 @@ def test_evaluate_counts_unseen_labels_as_errors(trained, tmp_path):
 def test_a_mistake_gets_one_message(arguments, message, trained):
     done = cli("predict", *(argument.format(model=trained("cnn")) for argument in arguments))
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_ctrl_c_that_a_kernel_wraps_shows_no_traceback(trained, monkeypatch):
+    def interrupted(*_, **__):
+        raise SystemError("a kernel returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(newsclf, "predict", interrupted)
+    done = cli("predict", trained("cnn"), *TEXTS)
+    assert (done.returncode, done.stderr) == (130, "")

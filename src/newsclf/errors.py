@@ -9,6 +9,13 @@ class NewsclfError(ValueError):
     """A mistake the user can fix. The message says what was found, where, and the fix."""
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """A Ctrl-C that lands while a compiled kernel returns comes wrapped in one or more SystemErrors."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
+
+
 def suggest(word: str, choices: Collection[str], otherwise: str = "", *, prefix: str = "") -> str:
     """A sentence that offers `prefix` and the nearest choice. When none is near: `otherwise`, or all the choices."""
     near = [choice for choice in choices if choice.lower() == word.lower()] or difflib.get_close_matches(word, choices)

@@ -7,6 +7,7 @@ import importlib
 import inspect
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TextIO
@@ -14,7 +15,8 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from newsclf.console import silenced
-from newsclf.errors import NewsclfError
+from newsclf.cores import cpu_quota, usable_cores
+from newsclf.errors import NewsclfError, is_interrupt
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -63,9 +65,12 @@ for name in COMMANDS:
 
 def main(errors: TextIO | None = None) -> None:
     """A caller that shows errors itself can have the bare message written to `errors`."""
+    gc.set_threshold(100_000)  # at Python's 700, going through the objects that imports make takes a tenth of a run
     atexit.register(gc.freeze)  # spares the collection at exit, which takes a second once torch is loaded
     # Idle OpenMP threads spin for milliseconds by default, which makes training ten times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if cpu_quota():  # torch and BLAS would start a thread for each of the host's cores
+        os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # labels may be in any script, whatever a pipe's locale is
     try:
@@ -73,3 +78,7 @@ def main(errors: TextIO | None = None) -> None:
     except (NewsclfError, OSError) as error:
         print(error if errors else f"Error: {error}", file=errors or sys.stderr)
         sys.exit(2)
+    except SystemError as error:
+        if not is_interrupt(error):
+            raise
+        sys.exit(128 + signal.SIGINT)

@@ -12,7 +12,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from newsclf.console import note
-from newsclf.errors import NewsclfError
+from newsclf.errors import NewsclfError, is_interrupt
 from newsclf.outputs.paths import check_folder, is_free, new_path
 
 WORK_FOLDER, LOCK, STATE = ".newsclf", "newsclf.lock", "state.json"
@@ -123,7 +123,7 @@ class Job:
         try:
             yield
         except (KeyboardInterrupt, Exception) as error:
-            if _is_interrupt(error):
+            if is_interrupt(error):
                 if self.has_progress:
                     note(f"Stopped. To continue, {resuming}")
                 raise KeyboardInterrupt from None
@@ -172,10 +172,3 @@ def writing_folder(out: Path, what: str, *, ours: bool, overwrite: bool) -> Iter
         yield job.checkpoints
         for path in list(job.checkpoints.iterdir()):
             path.replace(out / path.name)
-
-
-def _is_interrupt(error: BaseException | None) -> bool:
-    """A Ctrl-C that lands while a compiled kernel returns comes wrapped in one or more SystemErrors."""
-    while isinstance(error, SystemError):
-        error = error.__cause__
-    return isinstance(error, KeyboardInterrupt)

@@ -1,7 +1,6 @@
 """Opening the port, and keeping a worker process running on each core."""
 
 import ipaddress
-import math
 import os
 import pickle
 import signal
@@ -11,7 +10,6 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from newsclf.console import logger, note
 from newsclf.cores import usable_cores
@@ -19,7 +17,6 @@ from newsclf.errors import NewsclfError
 from newsclf.saved.folder import open_folder
 from newsclf.serving.settings import HOST, KEY_VARIABLE, MAX_BATCH, MAX_BODY, MAX_QUEUE, PORT, Settings
 
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # microseconds a period, or "max"; then the period
 WORKER = "from newsclf.serving.worker import main; main()"
 
 
@@ -81,7 +78,7 @@ class Service:
         variables = {
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "PROMETHEUS_MULTIPROC_DIR": self._metrics.name,
-            "OMP_NUM_THREADS": str(max(1, _cores() // self._settings.workers)),
+            "OMP_NUM_THREADS": str(max(1, usable_cores() // self._settings.workers)),
         }
         worker = subprocess.Popen(
             [sys.executable, "-P", "-c", WORKER],
@@ -144,7 +141,7 @@ def serve(
     api_key = (api_key or os.environ.get(KEY_VARIABLE, "")).strip() or None
     folder = open_folder(model)
     needs_torch = folder.config.needs_torch  # which shares one batch among the cores itself
-    workers = workers or (1 if needs_torch else _cores())
+    workers = workers or (1 if needs_torch else usable_cores())
     settings = Settings(folder.name, folder.path, api_key, workers, log_level=logger.getEffectiveLevel(), **limits)
     return Service(_listen(host, port, api_key), settings)
 
@@ -172,11 +169,3 @@ def _listen(host: str, port: int, api_key: str | None) -> socket.socket:
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply's body waits for its headers' ACK
     return listener
-
-
-def _cores() -> int:
-    """A container sees all its host's cores, though its quota may be two, and each worker takes memory."""
-    with suppress(OSError, ValueError):
-        quota, period = map(int, CPU_QUOTA.read_text().split())
-        return min(usable_cores(), math.ceil(quota / period))
-    return usable_cores()
