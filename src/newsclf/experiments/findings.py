@@ -1,20 +1,19 @@
 """What `check` found, and how it is shown."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from newsclf.display import Blocks, Result, Table
 from newsclf.evaluation.tables import MOST_CLASSES
-from newsclf.messages import counted, listing
+from newsclf.messages import counted, listing, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MISLABELLED, CONFLICTING, OVERLAPPING, BLANK = "likely mislabelled", "conflicting labels", "also in train", "blank text"
 COLUMNS = ["problem", "split", "row", "id", "label", "suggested_label", "score", "text"]
-SHOWN_ROWS, SHOWN_CHARACTERS = 10, 70
+SHOWN_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Findings(Result):
         suspects = [
             [
                 f"{row.split} {row.row}" if several else str(row.row),
-                *map(_one_line, (row.label, row.suggested_label, row.text)),
+                *map(one_line, (_named(row.label), _named(row.suggested_label), row.text)),
                 f"{row.score:.2f}",
             ]
             for row in self.problems[self.problems["problem"] == MISLABELLED].head(SHOWN_ROWS).itertuples()
@@ -67,7 +66,5 @@ class Findings(Result):
             yield Table(["Row", "Label", "Suggested", "Text", "Score"], suspects, left=4)
 
 
-def _one_line(cell: str | list[str]) -> str:
-    text = cell if isinstance(cell, str) else ", ".join(cell) or "(none)"
-    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
-    return text if len(text) <= SHOWN_CHARACTERS else f"{text[: SHOWN_CHARACTERS - 3]}..."
+def _named(labels: str | list[str]) -> str:
+    return labels if isinstance(labels, str) else ", ".join(labels) or "(none)"
