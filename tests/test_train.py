@@ -5,6 +5,7 @@ import random
 import shutil
 
 import datasets
+import numpy as np
 import pandas as pd
 import pytest
 from toy import EXAMPLES, QUICK, TOPICS, cli, python, quick_overrides, toy_rows, write_csv
@@ -263,3 +264,11 @@ def test_a_test_split_is_also_scored_without_its_copies_of_training_texts(tmp_pa
     assert (metrics["test"]["new_texts"]["rows"], metrics["test"]["new_texts"]["accuracy"]) == (len(mislabelled), 0)
     for shown in (done.stdout, *((tmp_path / name).read_text() for name in ("model/README.md", "model.report.html"))):
         assert "not in train" in shown
+
+
+def test_only_the_fits_that_are_not_saved_take_larger_batches(toy_csv, tmp_path):
+    settings = QUICK | {"training.epochs": 16}
+    quick = newsclf.train(toy_csv, settings, out=tmp_path / "quick")
+    usual = newsclf.train(toy_csv, settings | {"training.batch_size": 16}, out=tmp_path / "usual")
+    assert quick.metrics["history"] != usual.metrics["history"]
+    assert np.array_equal(*(newsclf.embeddings(run.path).vectors.vectors for run in (quick, usual)))

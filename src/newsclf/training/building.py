@@ -112,7 +112,7 @@ def build_model(
 def share_fitting(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> None:
     """The steps of `build_model` that every process of a data-parallel run takes."""
     prepared = _distilled(recipe, prepared)
-    first = fit(FitRequest(recipe, prepared, checkpoints / "fit"))
+    first = _first_fit(recipe, prepared, checkpoints)
     for _ in _further_fits(recipe, prepared, checkpoints, None):
         pass
     _refit(recipe, prepared, first, checkpoints)
@@ -141,7 +141,7 @@ def _try_out(
     train = prepared.split("train")
     rare = recipe.training.keep_rare_text and not recipe.model.is_stock  # which has its own vocabulary
     config = ModelConfig(recipe.model.kind, prepared.corpus.schema, prior_logits(train), keeps_rare_text=rare)
-    first, held_out, answers = fit(FitRequest(recipe, prepared, checkpoints / "fit")), [], []
+    first, held_out, answers = _first_fit(recipe, prepared, checkpoints), [], []
     for fitted, data in chain([(first, prepared)], _further_fits(recipe, prepared, checkpoints, validation_rows)):
         rows = cast(Split, data.held_out())
         held_out.append((count_tokens(fitted, data, recipe), rows))
@@ -165,6 +165,10 @@ def _rows_right(trial: _Trial, folder: Path) -> np.ndarray:
     return right
 
 
+def _first_fit(recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path) -> FittedModel:
+    return fit(FitRequest(recipe, prepared, checkpoints / "fit", is_provisional=_refits(recipe, prepared)))
+
+
 def _further_fits(
     recipe: Recipe, prepared: PreparedCorpus, checkpoints: Path, validation_rows: int | None
 ) -> Iterator[tuple[FittedModel, PreparedCorpus]]:
@@ -172,7 +176,9 @@ def _further_fits(
     for number, fold in enumerate(folds, 2):
         note(f"Cross-validating, since the validation split is small: fold {number} of {len(folds) + 1}.")
         with silenced():
-            fitted = fit(FitRequest(recipe, fold, checkpoints / f"fold-{number}"))
+            fitted = fit(
+                FitRequest(recipe, fold, checkpoints / f"fold-{number}", is_provisional=_refits(recipe, prepared))
+            )
         yield fitted, fold
 
 

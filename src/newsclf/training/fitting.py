@@ -26,6 +26,7 @@ class FitRequest:
     prepared: PreparedCorpus
     checkpoints: Path
     earlier: FittedModel | None = None  # the first fit, when this is a refit on train plus validation
+    is_provisional: bool = False  # it is only measured: a refit will take its place
 
 
 def fit(request: FitRequest) -> FittedModel:

@@ -1,5 +1,6 @@
 """Static vectors from a pretrained encoder: each vocabulary entry goes through it alone, as in Model2Vec."""
 
+import itertools
 import unicodedata
 from collections import Counter
 from functools import cached_property
@@ -42,6 +43,9 @@ class Encoder:
     def __init__(self, name: str) -> None:
         self.name, self.folder = name, pretrained_folder(name)
         self._by_scripts: dict[frozenset[str], list[str]] = {}
+        # Each fit of a run asks for much the same entries, so their directions are kept.
+        self._rows: dict[str, int] = {}
+        self._directions = np.empty((0, 0), np.float32)
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -78,15 +82,25 @@ class Encoder:
             ]
         return self._by_scripts[main]
 
-    def components(self, entries: list[str]) -> np.ndarray:
-        """The principal components of each entry's direction. A word ending that the encoder lacks gets zeros."""
+    def components(self, entries: list[str], most: int | None = None) -> np.ndarray:
+        """The first principal components of each entry's direction. A word ending that the encoder lacks gets zeros."""
         known = np.flatnonzero([not entry.startswith("##") or entry in self._pieces for entry in entries])
-        vectors = self.vectors([entries[at] for at in known])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
-        vectors -= vectors.mean(0)
-        components = np.zeros((len(entries), vectors.shape[1]), np.float32)
-        components[known] = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
+        vectors = self._unit_vectors([entries[at] for at in known.tolist()])
+        vectors -= np.full(len(vectors), 1 / len(vectors), np.float32) @ vectors  # the mean, by BLAS
+        found = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :most].copy()
+        if len(known) == len(entries):
+            return found
+        components = np.zeros((len(entries), found.shape[1]), np.float32)
+        components[known] = found
         return components
+
+    def _unit_vectors(self, entries: list[str]) -> np.ndarray:
+        if new := [entry for entry in dict.fromkeys(entries) if entry not in self._rows]:
+            vectors = self.vectors(new)
+            vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None].clip(min=1e-6)
+            self._directions = np.concatenate([self._directions, vectors]) if self._rows else vectors
+            self._rows |= zip(new, itertools.count(len(self._rows)))
+        return self._directions[[self._rows[entry] for entry in entries]]
 
     def vectors(self, entries: list[str]) -> np.ndarray:
         """A vector for each entry. They are cached under hashes of the entries, so the cache holds no text."""

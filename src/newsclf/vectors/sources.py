@@ -81,10 +81,10 @@ def starting_vectors(
             f"and {coverage['text_coverage']:.1%} of the running text."
         )
     elif isinstance(source, Encoder):
-        components = source.components(vocabulary.tokens[2:])
+        components = source.components(vocabulary.tokens[2:], spec.dim or usual_dim)
         if (spec.dim or 0) > (size := components.shape[1]):
             raise NewsclfError(f"The encoder has vectors of size {size}, but embeddings.dim is {spec.dim}.")
-        matrix = np.pad(components[:, : spec.dim or usual_dim], ((2, 0), (0, 0)))
+        matrix = np.pad(components, ((2, 0), (0, 0)))
         summary = {"source": "a local encoder" if Path(source.name).expanduser().exists() else source.name}
     else:
         matrix = np.zeros((len(vocabulary.tokens), spec.dim or usual_dim), np.float32)

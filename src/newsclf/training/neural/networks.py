@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -32,6 +31,9 @@ ADVERSARIAL_SIZE = 0.01
 FEWEST_STEPS = 400
 WARM_UP = {"warmup_steps": 0.1}  # a share of all steps
 MLP_SCALE = 0.02
+# On 1,000 rows, batches of 64 train three times as fast as those of 16, and lose about 0.2 points of accuracy.
+# So they are for the fits that are only measured. The learning rates grow as this power of the batch size.
+PROVISIONAL_BATCH, FEWEST_PROVISIONAL_STEPS, RATE_POWER = 64, 100, 2 / 3
 
 
 def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, float]:
@@ -43,6 +45,14 @@ def _schedule(recipe: Recipe, rows: int, pretrained: bool) -> tuple[int, int, fl
     # Few rows cannot improve pretrained vectors much, so those move less.
     table_rate = np.interp(math.log10(rows), [3, 4.3], [2e-3, 8e-3]) if pretrained else 1e-2
     return spec.epochs or round(epochs), batch_size, spec.embedding_learning_rate or float(table_rate)
+
+
+def _batch_factor(request: FitRequest, steps: float, batch_size: int) -> int:
+    """How much larger a provisional fit's batches are, unless the recipe sets them or the refit needs a best epoch."""
+    spec = request.recipe.training
+    if not request.is_provisional or spec.batch_size or spec.patience is not None:
+        return 1
+    return max(1, min(PROVISIONAL_BATCH // batch_size, int(steps / FEWEST_PROVISIONAL_STEPS)))
 
 
 def fit_network(request: FitRequest) -> Fitted:
@@ -65,7 +75,7 @@ def fit_network(request: FitRequest) -> Fitted:
     }
     forward = partial(_network_logits, recipe, spec, _adversarial_size(recipe, spec, examples["train"]))
     pretrained = vectors.summary["source"] != "random"
-    history = _train(recipe, model, forward, rows, examples["train"], request.checkpoints, pretrained)
+    history = _train(request, model, forward, rows, examples["train"], pretrained)
     details = {"history": history, "vectors": vectors.summary}
     return Fitted(vocabulary, {"network": settings}, _arrays(model, "network"), details)
 
@@ -78,7 +88,7 @@ def fit_mlp(request: FitRequest) -> Fitted:
     for name, each in _examples(request.prepared, vocabulary).items():
         values, columns, offsets = each.features(featuriser)
         rows[name] = RaggedDataset(Ragged(columns, offsets), each.split.targets, values, each.split.soft)
-    history = _train(request.recipe, model, _mlp_logits, rows, train, request.checkpoints)
+    history = _train(request, model, _mlp_logits, rows, train)
     return Fitted.on_ngrams(vocabulary, featuriser, _arrays(model, "ngrams"), {"history": history})
 
 
@@ -127,16 +137,19 @@ def _examples(prepared: PreparedCorpus, vocabulary: Any) -> dict[str, Examples]:
 
 
 def _train(
-    recipe: Recipe,
+    request: FitRequest,
     model: Any,
     forward: Forward,
     rows: dict[str, RaggedDataset],
     train: Examples,
-    checkpoints: Path,
     pretrained: bool = False,
 ) -> list[dict[str, float]]:
-    epochs, batch_size, table_rate = _schedule(recipe, len(rows["train"]), pretrained)
-    args = training_arguments(recipe, checkpoints, epochs, batch_size, "validation" in rows, WARM_UP)
+    recipe, count = request.recipe, len(rows["train"])
+    epochs, batch_size, table_rate = _schedule(recipe, count, pretrained)
+    factor = _batch_factor(request, epochs * count / batch_size, batch_size)
+    rate, table_rate = (each * factor**RATE_POWER for each in (recipe.training.learning_rate, table_rate))
+    extras = WARM_UP | {"learning_rate": rate}
+    args = training_arguments(recipe, request.checkpoints, epochs, batch_size * factor, "validation" in rows, extras)
     like_lengths = not (recipe.training.tuned and args.device.type == "cpu")
     class_weights = train.class_weights(recipe.training.class_weights)
     return ClassifierTrainer(
