@@ -9,10 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from newsclf.data.corpus import Corpus, load_corpus
+from newsclf.data.reading import read_batches
 from newsclf.data.split import Split
 from newsclf.recipe.sections import DataSpec
 
@@ -36,7 +38,7 @@ def texts_and_labels(split: Split) -> tuple[list[str], np.ndarray]:
 
 
 def test_texts(data: Path, name: str) -> list[str]:
-    return pq.read_table(data / name / "test.parquet")["text"].to_pylist()
+    return pa.Table.from_batches(read_batches(next((data / name).glob("test.*"))))["text"].to_pylist()
 
 
 def small_and_large(data: Path, scratch: Path) -> list[tuple[int, Path, str]]:

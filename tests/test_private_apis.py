@@ -18,8 +18,8 @@ TRAINER_OVERRIDES = {"_get_train_sampler", "_get_grad_norm", "_clip_grad_norm", 
 
 
 def test_numba_loads_through_our_cache_without_readying_its_compiler(monkeypatch):
-    hashing.table_size(20)
-    again = jit.inlined(hashing.table_size.py_func)
+    jit.kernel(hashing.table_size)(20)
+    again = jit.kernel(hashing.table_size)
     monkeypatch.setattr(cpu.CPUContext, "refresh", lambda _: pytest.fail("numba readied its compiler"))
     assert again(20) == 64
     assert again.stats.cache_hits

@@ -1,6 +1,7 @@
 """A saved model, ready to use."""
 
 import os
+import threading
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -12,7 +13,8 @@ from safetensors import SafetensorError
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import Texts, map_blocks
 from newsclf.inference.novelty import Novelty
-from newsclf.inference.scoring import open_scorer, probability_function
+from newsclf.inference.one_text import OneText
+from newsclf.inference.scoring import Calibrator, open_scorer
 from newsclf.saved.folder import METRICS, Folder, open_folder
 from newsclf.text.ragged import Ragged, pack_strings
 
@@ -33,7 +35,8 @@ class Classifier:
         self.kind, self.schema, self._at_least_one = config.kind, config.schema, config.at_least_one
         self._names = np.array([*self.labels, None], object)
         self._thresholds = np.array(config.thresholds or [0.5] * len(self.labels))
-        self._probabilities = probability_function(config)
+        self._calibrator, self._per_thread = Calibrator(config), threading.local()
+        self._probabilities = self._calibrator.probabilities
         try:
             self._score = open_scorer(folder)
             self._probabilities(*self._score(pack_strings([""]))[:2])  # shapes must fit
@@ -65,6 +68,8 @@ class Classifier:
 
     def predict_proba(self, texts: Texts | Ragged) -> np.ndarray:
         """[text, label] probabilities, with columns ordered as `labels`."""
+        if one := self._as_one_text(texts):
+            return self._probabilities(one.scores, one.evidence)
         blocks = map_blocks(lambda block: self._probabilities(*self._score(block)[:2]), texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros((0, len(self.labels)), "f"), *blocks])
 
@@ -107,10 +112,14 @@ class Classifier:
         """
         if max_novelty is not None:
             self.require_novelty(max_novelty)
+        elif threshold is None and not self.schema.multi_label and (one := self._as_one_text(texts)):
+            return [self.schema.labels[one.logits.argmax()]]
         blocks = map_blocks(lambda block: self._predict_block(block, threshold, max_novelty), texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else list(chain.from_iterable(blocks))
 
     def _predict_block(self, texts: Ragged, threshold: float | None, max_novelty: float | None) -> list[Any]:
+        if max_novelty is None and threshold is None and not self.multi_label:
+            return self._names[self._calibrator.logits(*self._score(texts)[:2]).argmax(1)].tolist()
         if max_novelty is None:
             probabilities, novel = self._probabilities(*self._score(texts)[:2]), None
         else:
@@ -126,6 +135,18 @@ class Classifier:
         if novel is not None:
             best[novel] = -1
         return self._names[best].tolist()
+
+    def _as_one_text(self, texts: Any) -> OneText | None:
+        """This thread's arrays, filled, if there is just one text and it can go that way."""
+        if type(texts) is list and len(texts) == 1:
+            texts = texts[0]
+        elif type(texts) is not str:
+            return None
+        try:
+            one = self._per_thread.one_text
+        except AttributeError:
+            one = self._per_thread.one_text = OneText.of(self._score, self._calibrator)
+        return one if one and one.run(texts) else None
 
     def explain(self, text: str, *, label: str | None = None) -> "Explanation":
         """The text's words, each with a signed weight for `label`, by default the likeliest one."""

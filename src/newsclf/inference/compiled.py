@@ -1,23 +1,32 @@
 """Scoring without torch: n-gram models, and networks whose first layer folds into a table with a row for each token."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from newsclf.kernels.convolution import WIDE, add_conv_scores
+from newsclf.kernels.convolution import TOGETHER, WIDE, add_conv_scores
 from newsclf.kernels.memory import for_lookups
-from newsclf.kernels.rows import add_mean_rows, max_rows
-from newsclf.kernels.simd import NARROW
+from newsclf.kernels.rows import add_mean_rows, max_rows, quantised
+from newsclf.kernels.simd import LANES
 from newsclf.saved.config import NetworkSettings, dense_layer_names
 from newsclf.saved.folder import Folder
-from newsclf.text.features import STATISTICS, Featuriser, NgramSettings, sparse_weights
+from newsclf.text.features import STATISTICS, WEIGHTINGS, Featuriser, NgramSettings, sparse_weights, text_statistics
 from newsclf.text.ragged import Ragged
 
 Adder = Callable[[Ragged, Ragged, np.ndarray], object]  # (texts, tokens, [text, label] scores to add to)
 Layer = tuple[np.ndarray, np.ndarray]  # weight [inputs, outputs] and bias
 INT16_REACH = 32_000
+
+
+class KernelAdder(NamedTuple):
+    """An `Adder` that is one call of a kernel, which can be bound to its arrays once and made many times."""
+
+    bind: Callable[[Ragged, np.ndarray], partial]  # (tokens, scores)
+
+    def __call__(self, texts: Ragged, tokens: Ragged, scores: np.ndarray) -> None:
+        self.bind(tokens, scores)()
 
 
 class Part(NamedTuple):
@@ -35,7 +44,11 @@ class Part(NamedTuple):
 
 def open_featuriser(folder: Folder, settings: NgramSettings) -> Featuriser:
     shortest, longest = settings["range"]
-    if not 1 <= shortest <= longest <= 10 or settings["statistics"] not in (0, STATISTICS):
+    if (
+        not 1 <= shortest <= longest <= 10
+        or settings["statistics"] not in (0, STATISTICS)
+        or settings["weighting"] not in WEIGHTINGS
+    ):
         raise folder.damaged("its n-gram settings are out of range")
     keys = folder.array("ngrams.keys", settings["size"], dtype=np.int64)
     if not (keys[1:] > keys[:-1]).all():
@@ -56,7 +69,11 @@ def ngram_part(folder: Folder, settings: NgramSettings) -> Part:
         return _part(folder, [add_products], bias, [])
     weights = folder.array("ngrams.embedding.weight", featurise.width, len(bias))
     layers = _layers(folder, "ngrams.head", len(bias), len(featurise.settings["hidden"]))
-    return _part(folder, [replace(featurise, weights=weights).add_scores], bias, layers)
+    adders: list[Adder] = [KernelAdder(featurise.scoring(weights))]
+    if settings["statistics"]:
+        last = weights[-STATISTICS:].copy()
+        adders.append(lambda texts, _, scores: np.add(scores, text_statistics(texts) @ last, scores))
+    return _part(folder, adders, bias, layers)
 
 
 def folded_part(folder: Folder, network: NetworkSettings, vocab_size: int) -> Part:
@@ -64,7 +81,7 @@ def folded_part(folder: Folder, network: NetworkSettings, vocab_size: int) -> Pa
     settings = network["encoder"]
     embedding = folder.array("network.embedding.weight", vocab_size, network["dim"])
     (weight, bias), *layers = _layers(folder, "network.head", None, len(network["hidden"]) + 1)
-    branches = []
+    branches: list[Adder] = []
     for number in range(len(settings.get("widths", ()))):
         branches.append(_conv_branch(folder, number, embedding, weight[: settings["filters"]]))
         weight = weight[settings["filters"] :]
@@ -75,8 +92,11 @@ def folded_part(folder: Folder, network: NetworkSettings, vocab_size: int) -> Pa
             )
         )
     elif len(weight):
-        table = for_lookups(_widened(embedding @ weight, NARROW))
-        branches.append(lambda _, tokens, scores: add_mean_rows(table, tokens.values, tokens.offsets, scores))
+        table, step = quantised(embedding @ weight)
+        means = for_lookups(table), step
+        branches.append(
+            KernelAdder(lambda tokens, scores: partial(add_mean_rows, tokens.values, tokens.offsets, scores, *means))
+        )
     return _part(folder, branches, bias, layers)
 
 
@@ -107,8 +127,13 @@ def _conv_branch(folder: Folder, number: int, embedding: np.ndarray, head: np.nd
     products /= step
     table = for_lookups(np.rint(products, out=products).astype(np.int16))
     floor = np.rint(-bias / step).astype(np.int16)  # ReLU(x + bias) is max(x, -bias) + bias
-    scaled_head = _widened(head.T, WIDE) * step
-    return lambda _, tokens, scores: add_conv_scores(table, floor, scaled_head, tokens.values, tokens.offsets, scores)
+    scaled_head = for_lookups(_widened((_widened(head.T, WIDE) * step).T, LANES))
+
+    def bind(tokens: Ragged, scores: np.ndarray) -> partial:
+        room = np.empty_like(floor), *(np.zeros((TOGETHER, size), np.float32) for size in scaled_head.shape)
+        return partial(add_conv_scores, tokens.values, tokens.offsets, scores, table, floor, scaled_head, *room)
+
+    return KernelAdder(bind)
 
 
 def _layers(folder: Folder, prefix: str, inputs: int | None, count: int) -> list[Layer]:

@@ -1,13 +1,13 @@
 """Choosing how a saved model is run, and going from its raw scores to probabilities."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from newsclf.inference import compiled
-from newsclf.kernels.probabilities import finish_scores, most_evidence
+from newsclf.kernels.probabilities import calibrate, most_evidence, normalise_logits
 from newsclf.saved.config import ModelConfig, Parts
 from newsclf.saved.folder import Folder
 from newsclf.text.ragged import Ragged
@@ -78,16 +78,24 @@ def _parts(folder: Folder, saved: Parts) -> list[compiled.Part]:
     return parts
 
 
-def probability_function(config: ModelConfig) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+class Calibrator:
     """From a scorer's results to probabilities, as the torch model's last steps and `pipeline()` take them."""
-    (scale, shift, noise), independent = config.calibration, config.schema.multi_label
-    priors = np.array(config.priors, np.float32)
 
-    def probabilities(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        if scores.shape[1] != len(priors):
+    def __init__(self, config: ModelConfig) -> None:
+        (self._scale, self._shift, self._noise), self._independent = config.calibration, config.schema.multi_label
+        self._priors = np.array(config.priors, np.float32)
+
+    def calibrating(self, scores: np.ndarray, evidence: np.ndarray, logits: np.ndarray) -> partial:
+        """The call that writes `logits`."""
+        if scores.shape[1] != len(self._priors):
             raise ValueError("the weights and the labels differ in number")
-        result = np.empty(scores.shape, np.float32)
-        finish_scores(scores, evidence, scale, shift, noise, priors, independent, result)
-        return result
+        return partial(calibrate, scores, evidence, self._scale, self._shift, self._priors, logits)
 
-    return probabilities
+    def logits(self, scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """They rank the labels as the probabilities do."""
+        self.calibrating(scores, evidence, logits := np.empty(scores.shape, np.float32))()
+        return logits
+
+    def probabilities(self, scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        normalise_logits(result := self.logits(scores, evidence), evidence, self._noise, self._independent)
+        return result

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from newsclf.kernels.jit import borrowing, inlined, kernel, threaded
-from newsclf.kernels.simd import LANES, filled, if_greater, load, prefetch, store
+from newsclf.kernels.jit import borrowing, helper, inlined, kernel, threaded
+from newsclf.kernels.simd import LANES, as_floats, filled, if_greater, load, prefetch, store
 
 WIDE = 4 * LANES  # inference takes this many filters at a time
 LOOK_AHEAD = 8  # tokens
+TOGETHER = 4  # texts that share each pass over the head
 
 
 @inlined
@@ -51,7 +52,7 @@ def _greater(left: Any, right: Any) -> Any:
     return if_greater(left, right, left, right)
 
 
-@borrowing
+@helper
 def _pool_text(table: np.ndarray, ids: np.ndarray, ahead: np.ndarray, maxima: np.ndarray) -> None:
     """Raise `maxima` to the text's greatest window values. `ahead` runs on past the text, for prefetching."""
     _, width, filters = table.shape
@@ -74,23 +75,45 @@ def _pool_text(table: np.ndarray, ids: np.ndarray, ahead: np.ndarray, maxima: np
             store(maxima, column + number * LANES, best)
 
 
-@kernel
+@borrowing
 def add_conv_scores(
-    table: np.ndarray, floor: np.ndarray, head: np.ndarray, ids: np.ndarray, offsets: np.ndarray, scores: np.ndarray
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    scores: np.ndarray,
+    table: np.ndarray,
+    floor: np.ndarray,
+    head: np.ndarray,
+    maxima: np.ndarray,
+    pooled: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Inference, on an int16 table with a row for each token: `scores += (max(windows, floor) - floor) @ head.T`."""
-    maxima, pooled = np.empty_like(floor), np.empty(len(floor), np.float32)
-    for text in range(len(offsets) - 1):
-        for column in range(0, len(floor), LANES):
-            store(maxima, column, load(floor, column))
-        _pool_text(table, ids[offsets[text] : offsets[text + 1]], ids[offsets[text] :], maxima)
-        for unit in range(len(floor)):
-            pooled[unit] = np.int32(maxima[unit]) - np.int32(floor[unit])
-        for label in range(len(head)):
-            total = np.float32(0)
-            for unit in range(len(floor)):
-                total += pooled[unit] * head[label, unit]
-            scores[text, label] += total
+    """Inference, on an int16 table with a row for each token: `scores += (max(windows, floor) - floor) @ head`.
+
+    The head has a multiple of LANES columns. The last three are room: [filter], [TOGETHER, filter], [TOGETHER, column].
+    """
+    (filters, columns), row = head.shape, table.shape[1] * table.shape[2]
+    for token in ids[offsets[0] : min(offsets[0] + LOOK_AHEAD, offsets[-1])]:
+        for unit in range(0, row, LANES):
+            prefetch(table, token * row + unit)
+    for first in range(0, len(offsets) - 1, TOGETHER):
+        count = min(TOGETHER, len(offsets) - 1 - first)
+        for text in range(first, first + count):
+            for unit in range(0, filters, LANES):
+                store(maxima, unit, load(floor, unit))
+            _pool_text(table, ids[offsets[text] : offsets[text + 1]], ids[offsets[text] : offsets[-1]], maxima)
+            for unit in range(0, filters, LANES):
+                store(pooled[text - first], unit, as_floats(load(maxima, unit)) - as_floats(load(floor, unit)))
+        for column in range(0, columns, LANES):
+            a = b = c = d = filled(head, 0)
+            for unit in range(np.uint64(filters)):
+                weights = load(head, np.int64(unit) * columns + column)
+                a, b = a + weights * pooled[0, unit], b + weights * pooled[1, unit]
+                c, d = c + weights * pooled[2, unit], d + weights * pooled[3, unit]
+            for text, total in enumerate((a, b, c, d)):
+                store(sums, text * columns + column, total)
+        for text in range(count):
+            for label in range(np.uint64(scores.shape[1])):
+                scores[first + text, label] += sums[text, label]
 
 
 @threaded

@@ -3,13 +3,13 @@
 import numpy as np
 
 from newsclf.kernels.hashing import ABSENT, scatter, slot_of, table_size
-from newsclf.kernels.jit import borrowing
+from newsclf.kernels.jit import borrowing, helper
 from newsclf.kernels.lexicon import UNKNOWN_ID
 from newsclf.kernels.ngrams import NGRAM_BASE
 from newsclf.kernels.simd import prefetch
 
 
-@borrowing
+@helper
 def _count_text(ids: np.ndarray, shortest: int, longest: int, group: int, table: np.ndarray, keys: np.ndarray) -> int:
     """Count one text's n-grams of known tokens, and return how many were new to the table."""
     found = new = 0
@@ -64,7 +64,7 @@ def count_ngrams(ids: np.ndarray, offsets: np.ndarray, groups: np.ndarray, short
     table, done = np.zeros((0, 4), np.int64), (0, 0)  # its last column is the last group that held the n-gram
     expected = min(int(offsets[-1] - offsets[0]) // 4 if longest > 1 else 0, 1 << 20)
     while done[0] < len(offsets) - 1:
-        size = max(2 * len(table), table_size.py_func(max(expected, len(keys))))
+        size = max(2 * len(table), table_size(max(expected, len(keys))))
         old, table = table, np.full((size, 4), ABSENT, np.int64)
         _move_rows(old, table)
         done = _count_while_room(ids, offsets, groups.astype(np.int64), (shortest, longest), table, keys, done)

@@ -14,7 +14,6 @@ def scatter(key: int) -> np.uint64:
     return (np.uint64(key) * GOLDEN) >> np.uint64(32)
 
 
-@inlined
 def table_size(entries: int) -> int:
     size = 16
     while size < 2 * entries:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from newsclf.console import note
+from newsclf.kernels.compilers import HelperCompiler, KernelCompiler
 
 # Reordering sums lets loops vectorise. NaN and infinity keep their meaning, so a diverged run still shows.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+OPTIONS = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -71,20 +73,25 @@ def _announce_compiling() -> None:
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code for the next process."""
-    compiled = numba.njit(function, **{"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"} | options)
+    compiled = numba.njit(function, pipeline_class=KernelCompiler, **OPTIONS | options)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = (_Cache if options.get("parallel") else _QuickCache)(function)
     return compiled
 
 
 def holding_the_gil(function: Callable[..., Any]) -> Any:
-    """A kernel that reads Python objects."""
-    return kernel(function, nogil=False)
+    """A borrowing kernel that reads Python objects."""
+    return kernel(function, nogil=False, _nrt=False)
+
+
+def helper(function: Callable[..., Any], **options: Any) -> Any:
+    """A function that allocates nothing, and that only kernels may call: it has no wrapper for Python."""
+    return numba.njit(function, pipeline_class=HelperCompiler, no_cpython_wrapper=True, _nrt=False, **OPTIONS | options)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that is pasted into the kernels that call it."""
-    return kernel(function, inline="always")
+    return helper(function, forceinline=True)
 
 
 def threaded(function: Callable[..., Any]) -> Any:
@@ -95,3 +102,13 @@ def threaded(function: Callable[..., Any]) -> Any:
 def borrowing(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, so it can do without the atomic reference counts of its arrays."""
     return kernel(function, _nrt=False)
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Whether there is a cache, and it lacks this kernel."""
+    return bool(folder := _cache_folder()) and not any(Path(str(folder)).glob(f"*.{compiled.__name__}-*.nbi"))
+
+
+def without_dispatch(call: partial) -> partial:
+    """The same call of a kernel, with its arguments' types looked up once. That takes longer than a short text does."""
+    return partial(call.func.compile(tuple(map(numba.typeof, call.args))), *call.args)  # type: ignore[attr-defined]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from newsclf.kernels.jit import borrowing, inlined, kernel
+from newsclf.kernels.jit import borrowing, helper, inlined
 from newsclf.kernels.simd import folded_product, load_eight
 
 UNKNOWN_ID = 1
@@ -30,33 +30,45 @@ def word_key(symbols: np.ndarray, start: int, length: int) -> int:
     return np.int64(folded_product(first, second) + folded_product(third, fourth))
 
 
-@kernel
-def fill_word_table(table: np.ndarray, padded: np.ndarray, offsets: np.ndarray, ids: np.ndarray) -> None:
-    """The low bits of a word's key give its only row. Of two that want one row, the lower id is the commoner word."""
-    for word in range(len(ids)):
+@borrowing
+def fill_word_table(
+    table: np.ndarray, padded: np.ndarray, offsets: np.ndarray, ids: np.ndarray, order: np.ndarray
+) -> None:
+    """The low bits of a word's key give its row. If that is taken, it may have the other row of the pair."""
+    for word in order:
         length = offsets[word + 1] - offsets[word]
         key = word_key(padded, offsets[word], length)
         row = key & len(table) - 1
-        if length <= KEYED and (not table[row] or ids[word] < table[row] & ID_MASK):
+        row ^= table[row] != 0
+        if length <= KEYED and not table[row]:
             table[row] = key & ~ID_MASK | ids[word]
 
 
-@kernel
-def build_trie(symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, words: int, room: int) -> np.ndarray:
-    """The first `words` entries start a word and the others continue one. Each group is sorted.
+def build_trie(symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, words: int) -> np.ndarray:
+    """The first `words` entries start a word and the others continue one. Each group is sorted."""
+    room = 2 * SYMBOLS + len(symbols)
+    while True:
+        trie, stack = np.zeros((room, 3), np.int32), np.zeros((len(symbols) + 2, 4), np.int32)
+        stack[:2] = (WORD_ROOT, 0, 0, words), (CONTINUATION_ROOT, 0, words, len(ids))
+        if size := _fill_trie(symbols, offsets, ids, trie, np.zeros(room, bool), stack):
+            return trie[:size]
+        room *= 2
 
-    The result is empty if the trie needs more rows than `room`.
+
+@borrowing
+def _fill_trie(
+    symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, trie: np.ndarray, used: np.ndarray, stack: np.ndarray
+) -> int:
+    """Returns how many rows it took, or 0 if there are too few. It goes depth first, so a word's rows lie together.
+
+    Each node on the stack has a row, a depth, and the range of entries that pass through it.
     """
-    trie, used_bases = np.zeros((room, 3), np.int32), np.zeros(room, np.bool_)
-    # The nodes, breadth first. Each has a row, a depth, and the range of entries that pass through it.
-    queue = np.zeros((4, len(symbols) + 2), np.int32)
-    rows, depths, firsts, ends = queue[0], queue[1], queue[2], queue[3]
-    rows[CONTINUATION_ROOT], firsts[CONTINUATION_ROOT] = CONTINUATION_ROOT, words
-    ends[WORD_ROOT], ends[CONTINUATION_ROOT] = words, len(ids)
-    node, nodes, free = 0, 2, SYMBOLS
-    while node < nodes:
-        row, depth, eldest, lowest = rows[node], depths[node], nodes, SYMBOLS
-        for entry in range(firsts[node], ends[node]):
+    rows, depths, firsts, ends = stack[:, 0], stack[:, 1], stack[:, 2], stack[:, 3]
+    nodes, free = 2, SYMBOLS
+    while nodes:
+        eldest = nodes = nodes - 1
+        row, depth, lowest = rows[nodes], depths[nodes], SYMBOLS
+        for entry in range(firsts[nodes], ends[nodes]):
             if offsets[entry] + depth == offsets[entry + 1]:
                 trie[row, PIECE] = ids[entry] << 8 | depth
                 continue
@@ -67,19 +79,18 @@ def build_trie(symbols: np.ndarray, offsets: np.ndarray, ids: np.ndarray, words:
             ends[nodes - 1] = entry + 1
         child = eldest
         while child < nodes:
-            if free + SYMBOLS > room:
-                return trie[:0]
-            clashes = used_bases[free - lowest] or trie[free - lowest + rows[child], SYMBOL] != 0
+            if free + SYMBOLS > len(trie):
+                return 0
+            clashes = used[free - lowest] or trie[free - lowest + rows[child], SYMBOL] != 0
             free, child = (free + 1, eldest) if clashes else (free, child + 1)
         for child in range(eldest, nodes):
             trie[row, BASE] = base = free - lowest
             trie[base + rows[child], SYMBOL], trie[base + rows[child], PIECE] = rows[child], trie[row, PIECE]
-            rows[child], used_bases[base] = base + rows[child], True
-        node += 1
-    return trie[: free + SYMBOLS]
+            rows[child], used[base] = base + rows[child], True
+    return free + SYMBOLS
 
 
-@borrowing
+@helper
 def add_word(word: np.ndarray, trie: np.ndarray, ids: np.ndarray, count: int) -> int:
     """Append a word's pieces, longest first, or the unknown token if some part has no piece. Returns the new count."""
     first, start, end = count, np.uint64(0), np.uint64(len(word))

@@ -6,7 +6,7 @@ A sketch has the least hash of a text's word triples in each of some bins (one-p
 import numpy as np
 
 from newsclf.kernels.hashing import GOLDEN, scatter
-from newsclf.kernels.jit import borrowing, inlined
+from newsclf.kernels.jit import borrowing, helper, inlined
 
 BINS, EMPTY = 32, 0xFFFFFFFF
 SEARCHED_BINS = 16  # a near copy shares one of these all but surely
@@ -50,7 +50,7 @@ def sketch_texts(data: np.ndarray, offsets: np.ndarray, sketches: np.ndarray, di
         digests[row] = digest
 
 
-@borrowing
+@helper
 def _are_near(one: np.ndarray, other: np.ndarray) -> bool:
     """A bin in which a text has the lower hash shows a triple that the other text lacks."""
     shared = only_one = only_other = 0
@@ -65,7 +65,7 @@ def _are_near(one: np.ndarray, other: np.ndarray) -> bool:
     )
 
 
-@borrowing
+@helper
 def _root(parents: np.ndarray, row: int) -> int:
     while parents[row] != row:
         parents[row] = parents[parents[row]]

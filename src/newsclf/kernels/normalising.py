@@ -8,8 +8,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from newsclf.kernels.hashing import ABSENT, GOLDEN, slot_of
-from newsclf.kernels.jit import borrowing, holding_the_gil, inlined
-from newsclf.kernels.markup import entity_start, tag_end
+from newsclf.kernels.jit import helper, holding_the_gil, inlined
+from newsclf.kernels.markup import AMPERSAND, EQUALS, HASH, SEMICOLON, entity_start, tag_end
 from newsclf.kernels.simd import LANES, filled, greater_bits, load, load_eight, store, store_eight
 
 # SPACE is ASCII white space and GAP any other break between words. EVENT marks a byte that needs a closer look.
@@ -29,7 +29,7 @@ BLOCK = 2 * LANES
 ONE = np.uint64(1)
 
 
-@borrowing
+@helper
 def bits_from(symbols: np.ndarray, block: int, lowest: int) -> np.uint64:
     """A bit for each symbol of a block, set where it is at least `lowest`."""
     low, high = load(symbols, block), load(symbols, block + LANES)
@@ -53,7 +53,7 @@ def _copy(source: np.ndarray, start: int, end: int, target: np.ndarray, size: in
     return size + end - start
 
 
-@borrowing
+@helper
 def _read(text: np.ndarray, at: int, characters: np.ndarray) -> tuple[int, int]:
     """The entry of the character at a position, and where the next one starts."""
     first, place = np.int64(text[np.uint64(at)]), np.uint64(at)
@@ -79,7 +79,7 @@ def _joins(before: int, after: int) -> bool:
     return after & 0xFF < max(before >> 8 & 0xFF, HIGHEST_CLASS)
 
 
-@borrowing
+@helper
 def _cluster(text: np.ndarray, at: int, cut: int, mapped: np.ndarray, characters: np.ndarray) -> tuple:
     """The cluster around a position: its start and end, how many symbols it has given, and whether any of it is new."""
     last, end = _read(text, at, characters)
@@ -116,7 +116,7 @@ def add_unit(units: np.ndarray, unit: np.ndarray, entry: int) -> None:
     units[slot, 1] = entry
 
 
-@borrowing
+@helper
 def _find_unit(units: np.ndarray, unit: np.ndarray, default: int) -> int:
     if len(unit) > LONGEST_UNIT:
         return HARD
@@ -126,18 +126,27 @@ def _find_unit(units: np.ndarray, unit: np.ndarray, default: int) -> int:
     return entry if entry != ABSENT and units[slot, 0] == key else default  # another thread may be filling the row
 
 
-@borrowing
+@helper
 def _markup(text: np.ndarray, at: int, units: np.ndarray) -> tuple[int, int]:
     """The start and end of the tag that opens at a position, or of the entity that closes there. Else the end is 0."""
-    if text[at] != ord(";"):
+    if text[at] != SEMICOLON:
         return at, tag_end(text, at)
     start = entity_start(text, at)
     # With no `&` or `#` before it, only the few names that the table holds make an entity.
-    found = text[start] in (ord("&"), ord("#")) or _find_unit(units, text[start : at + 1], HARD) != HARD
+    found = text[start] in (AMPERSAND, HASH) or _find_unit(units, text[start : at + 1], np.int64(HARD)) != HARD
     return start, at + 1 if found else 0
 
 
-@borrowing
+@inlined
+def _deciding_end(text: np.ndarray, start: int, end: int) -> int:
+    """A tag that has attributes is known by its start, up to the first `=`."""
+    for at in range(start, min(end, start + LONGEST_UNIT)):
+        if text[at] == EQUALS:
+            return at + 1
+    return end
+
+
+@helper
 def _between_spaces(text: np.ndarray, start: int, end: int, cut: int, mapped: np.ndarray) -> tuple[int, int]:
     """Widen a stretch to where no cleaning rule reaches across: to white space outside tags, or back to `cut`."""
     while start > cut and mapped[start - 1] != SPACE:
@@ -154,7 +163,7 @@ def _append(entry: int, clean: np.ndarray, size: int) -> int:
     return size + count
 
 
-@borrowing
+@helper
 def _add_plain(
     text: np.ndarray, done: int, trail: int, mapped: np.ndarray, characters: np.ndarray, clean: np.ndarray, size: int
 ) -> tuple[int, int]:
@@ -173,7 +182,7 @@ def _add_plain(
     return len(text), _copy(mapped, done, len(text), clean, size)
 
 
-@borrowing
+@helper
 def normalise(text: np.ndarray, tables: tuple, mapped: np.ndarray, clean: np.ndarray, spans: np.ndarray) -> tuple:
     """Fill `clean` with symbols and `spans` with the (start, end) bytes of each SPAN among them. Returns both counts,
     and whether the tables lacked something. If so, `spans` includes all they lacked, and the symbols are of no use."""
@@ -196,7 +205,8 @@ def normalise(text: np.ndarray, tables: tuple, mapped: np.ndarray, clean: np.nda
         if end == start + 1:  # a control character, or one that might have been markup
             size = _append(characters[text[at] & 0x7F], clean, size)
             continue
-        entry = NEW if new else _find_unit(units, text[start:end], HARD if is_markup else unknown_unit)
+        unit = text[start : _deciding_end(text, start, end) if is_markup else end]
+        entry = NEW if new else _find_unit(units, unit, HARD if is_markup else unknown_unit)
         size -= min(given, size)
         lacking |= entry == NEW
         if not (is_markup or lacking) and at == cut > 0 and text[at] >= 0x80:  # a mark may compose with a `>` before it

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from newsclf.kernels.jit import borrowing, kernel
+from newsclf.kernels.jit import borrowing
 
 STAMPS = 255
 
 
-@kernel
 def familiarity(
     ids: np.ndarray, offsets: np.ndarray, scores: np.ndarray, values: np.ndarray, lifts: np.ndarray, stride: int
 ) -> np.ndarray:
@@ -37,10 +36,11 @@ def _fill_familiarity(
             best, top = label if scores[text, label] > top else best, max(top, scores[text, label])
         stamp = np.uint8(1 + text % STAMPS)  # marks the tokens met in this text, so that `seen` is seldom cleared
         if text and stamp == 1:
-            seen[:] = 0
+            for token in range(np.uint64(len(seen))):
+                seen[token] = 0
         start, total, distinct = np.uint64(best * stride), 0, 0
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            token = np.uint32(ids[at])
+            token = np.uint64(np.uint32(ids[at]))
             is_new = np.int64(seen[token] != stamp)
             seen[token] = stamp
             total += is_new * (np.int64(values[token]) + np.int64(lifts[start + token]))
@@ -48,25 +48,31 @@ def _fill_familiarity(
         result[text, 0], result[text, 1] = total / (distinct + 1), top
 
 
-@kernel
 def strangeness(signs: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     """A soft maximum of the two signs of `familiarity`, each times a slope plus an intercept: either can tell."""
-    result = np.empty(len(signs), np.float32)
+    _fill_strangeness(signs, scaling, result := np.empty(len(signs), np.float32))
+    return result
+
+
+@borrowing
+def _fill_strangeness(signs: np.ndarray, scaling: np.ndarray, result: np.ndarray) -> None:
     for text in range(len(signs)):
         first = min(signs[text, 0] * scaling[0, 0] + scaling[1, 0], np.float32(50))
         second = min(signs[text, 1] * scaling[0, 1] + scaling[1, 1], np.float32(50))
         result[text] = np.exp(first) + np.exp(second)
+
+
+def shares_below(reference: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """`np.searchsorted(reference, numbers) / len(reference)`, with no branch to mispredict."""
+    _fill_shares_below(reference, numbers, result := np.empty(len(numbers)))
     return result
 
 
-@kernel
-def shares_below(reference: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """`np.searchsorted(reference, numbers) / len(reference)`, with no branch to mispredict."""
-    result = np.empty(len(numbers))
+@borrowing
+def _fill_shares_below(reference: np.ndarray, numbers: np.ndarray, result: np.ndarray) -> None:
     for at in range(len(numbers)):
         first, size = np.uint64(0), np.uint64(len(reference))
         while size > 1:
             half = size >> np.uint64(1)
             first, size = first + half * np.uint64(reference[first + half] < numbers[at]), size - half
         result[at] = (first + np.uint64(reference[first] < numbers[at])) / len(reference)
-    return result

@@ -6,7 +6,7 @@ Keys fall into small buckets. Each bucket has a pilot, found by trial, that send
 import numpy as np
 
 from newsclf.kernels.hashing import GOLDEN, scatter
-from newsclf.kernels.jit import inlined, kernel
+from newsclf.kernels.jit import borrowing, inlined
 
 KEYS_PER_BUCKET = 3
 ROWS_PER_KEY = 1.25
@@ -32,38 +32,38 @@ def row_of(pilots: np.ndarray, rows: int, key: int) -> np.uint64:
 
 def place_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """The pilots, each key's row, and the number of rows. The keys must be distinct."""
-    key_rows, row_count = np.empty(len(keys), np.int64), int(len(keys) * ROWS_PER_KEY) + 8
-    return _place(keys, key_rows, row_count), key_rows, row_count
+    pilots = np.zeros(len(keys) // KEYS_PER_BUCKET + 1, np.uint16)  # few buckets need a hundred trials
+    taken = np.zeros(int(len(keys) * ROWS_PER_KEY) + 8, bool)
+    lists = np.zeros(len(pilots), np.int32), np.empty(len(pilots), np.int32), np.empty(len(keys), np.int32)
+    _place(keys, pilots, rows := np.empty(len(keys), np.uint32), taken, *lists)
+    return pilots, rows, len(taken)
 
 
-@kernel
-def _place(keys: np.ndarray, key_rows: np.ndarray, row_count: int) -> np.ndarray:
-    pilots = np.zeros(len(keys) // KEYS_PER_BUCKET + 1, np.uint32)
-    sizes, last, earlier = (
-        np.zeros(len(pilots), np.int32),
-        np.empty(len(pilots), np.int32),
-        np.empty(len(keys), np.int32),
-    )
+@borrowing
+def _place(
+    keys: np.ndarray,
+    pilots: np.ndarray,
+    rows: np.ndarray,
+    taken: np.ndarray,
+    sizes: np.ndarray,
+    last: np.ndarray,
+    earlier: np.ndarray,
+) -> None:
+    largest = 0
     for entry in range(len(keys)):  # a linked list for each bucket
         bucket = _bucket(keys[entry], len(pilots))
         earlier[entry], last[bucket] = last[bucket], entry
         sizes[bucket] += 1
-    taken = np.zeros(row_count, np.bool_)
-    members, rows = np.empty(sizes.max(), np.int32), np.empty(sizes.max(), np.uint64)
-    for size in range(sizes.max(), 0, -1):  # the large buckets go first, while there is room
-        for bucket in np.flatnonzero(sizes == size):
-            for member in range(size):
-                members[member] = earlier[members[member - 1]] if member else last[bucket]
-            placed = 0
-            while placed < size:
-                rows[placed] = _row(keys[members[placed]], pilots[bucket], row_count)
-                if taken[rows[placed]]:
-                    for member in range(placed):
-                        taken[rows[member]] = False
-                    placed, pilots[bucket] = 0, pilots[bucket] + 1
-                else:
-                    taken[rows[placed]] = True
-                    placed += 1
-            for member in range(size):
-                key_rows[members[member]] = rows[member]
-    return pilots
+        largest = max(largest, sizes[bucket])
+    for size in range(largest, 0, -1):  # the large buckets go first, while there is room
+        for bucket in range(len(pilots)):
+            placed, entry = 0, last[bucket]
+            while sizes[bucket] == size and placed < size:
+                rows[entry] = _row(keys[entry], pilots[bucket], len(taken))
+                if not taken[rows[entry]]:
+                    taken[rows[entry]], placed, entry = True, placed + 1, earlier[entry]
+                    continue
+                entry = last[bucket]
+                for _ in range(placed):
+                    taken[rows[entry]], entry = False, earlier[entry]
+                placed, entry, pilots[bucket] = 0, last[bucket], pilots[bucket] + 1

@@ -1,4 +1,4 @@
-"""The last step of every prediction, in one call, since a single text cannot afford several NumPy ones."""
+"""The last steps of every prediction, as kernels, since a single text cannot afford several NumPy calls."""
 
 import numpy as np
 
@@ -16,21 +16,22 @@ def most_evidence(evidence: np.ndarray, ids: np.ndarray, offsets: np.ndarray, re
 
 
 @borrowing
-def finish_scores(
-    scores: np.ndarray,
-    evidence: np.ndarray,
-    scale: float,
-    shift: float,
-    noise: float,
-    priors: np.ndarray,
-    independent: bool,
-    result: np.ndarray,
+def calibrate(
+    scores: np.ndarray, evidence: np.ndarray, scale: float, shift: float, priors: np.ndarray, logits: np.ndarray
 ) -> None:
-    """Calibrate, pull towards the priors where evidence is short, then take the softmax or each label's sigmoid."""
+    """Scale and shift the scores, and pull them towards the priors where evidence is short."""
+    scale, shift = np.float32(scale), np.float32(shift)
     for text in range(len(scores)):
-        row, highest, total = result[text], np.float32(-np.inf), np.float32(0)
+        for label in range(np.uint64(len(priors))):
+            logits[text, label] = priors[label] + evidence[text] * (scores[text, label] * scale + shift - priors[label])
+
+
+@borrowing
+def normalise_logits(logits: np.ndarray, evidence: np.ndarray, noise: float, independent: bool) -> None:
+    """In place: each label's sigmoid, or else the softmax with a share of `noise` spread evenly."""
+    for text in range(len(logits)):
+        row, highest, total = logits[text], np.float32(-np.inf), np.float32(0)
         for label in range(len(row)):
-            row[label] = priors[label] + evidence[text] * (scores[text, label] * scale + shift - priors[label])
             highest = max(highest, row[label])
         for label in range(len(row)):
             row[label] = 1 / (1 + np.exp(-row[label])) if independent else np.exp(row[label] - highest)

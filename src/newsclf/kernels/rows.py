@@ -3,35 +3,52 @@
 import numpy as np
 from numba import prange
 
-from newsclf.kernels.jit import borrowing, kernel, threaded
-from newsclf.kernels.simd import NARROW, lane_of, load_narrow
+from newsclf.kernels.jit import borrowing, inlined, kernel, threaded
+from newsclf.kernels.simd import LANES, NARROW, as_floats, filled, lane_of, load, load_narrow, store
 
 ONE = np.float32(1)
 
 
-@borrowing
+def quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """A table for `add_rows`, and what its unit is worth. As int16, twice as many rows stay in the cache."""
+    step = max(float(np.abs(weights).max(initial=0)), 1e-12) / np.iinfo(np.int16).max
+    return np.pad(np.rint(weights / step).astype(np.int16), [(0, 0), (0, -weights.shape[1] % NARROW)]), step
+
+
+@inlined
 def add_rows(
     table: np.ndarray, skip: int, rows: np.ndarray, weights: np.ndarray | None, scale: float, result: np.ndarray
 ) -> None:
-    """Add the sum of some table rows from column `skip` on, each times its weight if given, times `scale`."""
-    size = table.shape[1]
-    for column in range(skip, size, NARROW):
-        even = odd = load_narrow(table, column) * 0  # two sums, so that each addition need not wait for the last
+    """Add the sum of some int16 table rows from column `skip` on, each times its weight if given, times `scale`."""
+    size, wide = table.shape[1], len(result) // LANES * LANES
+    for column in range(0, wide, LANES):
+        total = filled(result, 0)
+        for entry in range(np.uint64(len(rows))):
+            total += as_floats(load(table, rows[entry] * size + skip + column)) * _weight(weights, entry)
+        store(result, column, load(result, column) + total * scale)
+    for column in range(wide, len(result), NARROW):
+        at = skip + column
+        even = odd = as_floats(load_narrow(table, at)) * 0  # two sums, so that each addition need not wait for the last
         for entry in range(np.uint64(len(rows) // 2)):
             first, second = np.uint64(2) * entry, np.uint64(2) * entry + np.uint64(1)
-            even += load_narrow(table, rows[first] * size + column) * (ONE if weights is None else weights[first])
-            odd += load_narrow(table, rows[second] * size + column) * (ONE if weights is None else weights[second])
+            even += as_floats(load_narrow(table, rows[first] * size + at)) * _weight(weights, first)
+            odd += as_floats(load_narrow(table, rows[second] * size + at)) * _weight(weights, second)
         if len(rows) % 2:
-            even += load_narrow(table, rows[-1] * size + column) * (ONE if weights is None else weights[len(rows) - 1])
-        for lane in range(min(NARROW, len(result) + skip - column)):
-            result[column - skip + lane] += lane_of(even + odd, lane) * scale
+            even += as_floats(load_narrow(table, rows[-1] * size + at)) * _weight(weights, np.uint64(len(rows) - 1))
+        for lane in range(min(NARROW, len(result) - column)):
+            result[column + lane] += lane_of(even + odd, lane) * scale
+
+
+@inlined
+def _weight(weights: np.ndarray | None, entry: np.uint64) -> float:
+    return ONE if weights is None else weights[entry]
 
 
 @borrowing
-def add_mean_rows(table: np.ndarray, ids: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
+def add_mean_rows(ids: np.ndarray, offsets: np.ndarray, result: np.ndarray, table: np.ndarray, step: float) -> None:
     for text in range(len(offsets) - 1):
         rows = ids[offsets[text] : offsets[text + 1]]
-        add_rows(table, 0, rows, None, np.float32(1 / max(1, len(rows))), result[text])
+        add_rows(table, 0, rows, None, np.float32(step / max(1, len(rows))), result[text])
 
 
 @kernel
@@ -47,7 +64,7 @@ def max_rows(table: np.ndarray, index: np.ndarray, offsets: np.ndarray) -> np.nd
     return result
 
 
-@kernel
+@borrowing
 def rescale_rows(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, scale: np.ndarray, unit: bool) -> None:
     """Multiply a sparse matrix's columns by `scale`, in place. With `unit`, each row then has length 1."""
     for row in range(len(offsets) - 1):
@@ -55,8 +72,8 @@ def rescale_rows(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, s
         for entry, column in enumerate(columns[offsets[row] : offsets[row + 1]]):
             entries[entry] *= scale[np.uint32(column)]
             squares += entries[entry] * entries[entry]
-        if unit and squares > 0:
-            entries *= np.float32(1) / np.sqrt(squares)
+        for entry in range(len(entries) if unit and squares > 0 else 0):
+            entries[entry] *= ONE / np.sqrt(squares)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from newsclf.kernels.hashing import ABSENT
-from newsclf.kernels.jit import borrowing, inlined, kernel
+from newsclf.kernels.jit import borrowing, helper, inlined
 from newsclf.kernels.lexicon import ID_MASK, add_word, word_key
 from newsclf.kernels.normalising import BLOCK, HEAD, LETTER, MARK, ONE, RUN, SPACE, SPAN, bits_from, normalise, pad
 from newsclf.kernels.simd import load_eight, prefetch, store_eight
@@ -20,14 +20,6 @@ SURE_BITS = 56  # of eight bytes, read from any bit of the first
 
 
 @inlined
-def longest_row(offsets: np.ndarray) -> int:
-    longest = 0
-    for row in range(len(offsets) - 1):
-        longest = max(longest, offsets[row + 1] - offsets[row])
-    return longest
-
-
-@inlined
 def _spread(starters: np.uint64, followers: np.uint64, goes_on: np.uint64) -> np.uint64:
     """The bits of the starters, and of the followers that they lead up to. An addition's carry does the walking."""
     both = starters | followers
@@ -35,7 +27,7 @@ def _spread(starters: np.uint64, followers: np.uint64, goes_on: np.uint64) -> np
     return ((both + starters) ^ both | starters) & both
 
 
-@borrowing
+@helper
 def _find_words(clean: np.ndarray, size: int, splitting: int, starts: np.ndarray, inner: np.ndarray) -> int:
     """Fill `starts` with the words' places, and `inner` with a bit for each symbol that continues a word."""
     marks_follow_unspaced = -np.uint64(splitting & MARKS_FOLLOW_UNSPACED != 0)
@@ -64,16 +56,18 @@ def _set_bits(bits: np.ndarray, at: int) -> int:
     return np.int64(trailing_zeros(~(load_eight(bits, at >> 3) >> np.uint64(at & 7))))
 
 
-@borrowing
+@helper
 def _add_words(size: int, lexicon: tuple, room: tuple, ids: np.ndarray, count: int) -> int:
     table, trie, splitting, longest_run = lexicon
-    clean, inner, starts, keys = room
+    _, clean, inner, starts, keys = room
     words, mask = np.uint64(_find_words(clean, size, splitting, starts, inner)), len(table) - 1
     for word in range(words):
         keys[word] = key = word_key(clean, starts[word], 1 + _set_bits(inner, starts[word] + 1))
         prefetch(table, key & mask)
     for word in range(words):
         found = table[np.uint64(keys[word] & mask)] ^ keys[word] & ~ID_MASK
+        if found & ~ID_MASK:
+            found = table[np.uint64(keys[word] & mask ^ 1)] ^ keys[word] & ~ID_MASK
         if not found & ~ID_MASK:
             ids[np.uint64(count)], count = found, count + 1
             continue
@@ -91,41 +85,38 @@ def _add_words(size: int, lexicon: tuple, room: tuple, ids: np.ndarray, count: i
     return count
 
 
-@kernel
+def scanning_room(texts: int, size: int, longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple]:
+    """What `scan` writes, for so many texts of `size` bytes in all. Only the pages that are written take memory."""
+    ids, id_offsets = np.empty(MOST_SYMBOLS_A_BYTE * size, np.int32), np.zeros(texts + 1, np.int64)
+    most = MOST_SYMBOLS_A_BYTE * longest + 2 * BLOCK
+    room = tuple([np.empty(most, dtype) for dtype in (np.int16, np.int16, np.uint8, np.uint32, np.int64)])
+    return ids, id_offsets, np.empty((size, 2), np.int64), room
+
+
+@borrowing
 def scan(
     data: np.ndarray,
     offsets: np.ndarray,
-    bytes_as_symbols: np.ndarray,
-    characters: np.ndarray,
-    units: np.ndarray,
-    unknown_unit: int,
-    table: np.ndarray,
-    trie: np.ndarray,
-    splitting: int,
-    longest_run: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for.
+    ids: np.ndarray,
+    id_offsets: np.ndarray,
+    spans: np.ndarray,
+    room: tuple,
+    tables: tuple,
+    lexicon: tuple,
+) -> tuple[int, int]:
+    """Write token ids, each text's offset among them, and the (start, end) bytes that any placeholder ids stand for.
 
-    Stops short at a text for which the tables lack something. Its spans then hold what they lack.
+    Returns the numbers of texts and of spans. It stops short at a text for which the tables lack something, and that
+    text's spans then hold what they lack.
     """
-    total, most = offsets[-1] - offsets[0], MOST_SYMBOLS_A_BYTE * longest_row(offsets) + 2 * BLOCK
-    ids, id_offsets = np.empty(MOST_SYMBOLS_A_BYTE * total, np.int32), np.zeros(len(offsets), np.int64)
-    spans = np.empty((total, 2), np.int64)  # only the pages that are written take memory
-    mapped, clean = np.empty(most, np.int16), np.empty(most, np.int16)
-    room = clean, np.empty(most // 8 + 8, np.uint8), np.empty(most, np.uint32), np.empty(most, np.int64)
-    tables, lexicon = (bytes_as_symbols, characters, units, unknown_unit), (table, trie, splitting, longest_run)
-    done = span_count = 0
-    while done < len(offsets) - 1:
-        start = offsets[done]
-        size, added, lacking = normalise(data[start : offsets[done + 1]], tables, mapped, clean, spans[span_count:])
+    mapped, clean, span_count = room[0], room[1], np.int64(0)
+    for text in range(len(offsets) - 1):
+        start = offsets[text]
+        size, added, lacking = normalise(data[start : offsets[text + 1]], tables, mapped, clean, spans[span_count:])
         for span in range(span_count, span_count + added):
             spans[span, 0], spans[span, 1] = spans[span, 0] + start, spans[span, 1] + start
         span_count += added
         if lacking:
-            break
-        id_offsets[done + 1] = _add_words(size, lexicon, room, ids, id_offsets[done])
-        done += 1
-    result = np.empty(id_offsets[done], np.int32)  # a view would keep all of `ids` alive
-    for at in range(len(result)):
-        result[at] = ids[at]
-    return result, id_offsets[: done + 1], spans[:span_count]
+            return text, span_count
+        id_offsets[text + 1] = _add_words(size, lexicon, room, ids, id_offsets[text])
+    return len(offsets) - 1, span_count

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 32
 NARROW = 4  # the lanes of a vector that holds one number for each of a few labels
@@ -118,6 +118,13 @@ def load_narrow(_: Any, array: Any, index: Any) -> Typed:
 
 
 @intrinsic
+def as_floats(_: Any, vector: Any) -> Typed:
+    """Signed integers as float32."""
+    floats = Vector(types.float32, vector.lanes)
+    return floats(vector), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(floats))
+
+
+@intrinsic
 def lane_of(_: Any, vector: Any, lane: Any) -> Typed:
     return vector.dtype(vector, lane), lambda context, builder, signature, args: builder.extract_element(*args)
 
@@ -166,25 +173,20 @@ def greater_bits(_: Any, left: Any, right: Any) -> Typed:
 
 
 def _define_arithmetic(symbols: list[Any], float_instruction: str, integer_instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Typed:
-        vector = left if isinstance(left, Vector) else right
+    def result_type(left: Any, right: Any) -> Vector | None:
+        return next((side for side in (left, right) if isinstance(side, Vector)), None)
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            operands = [_as_vector(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True)]
-            if isinstance(vector.dtype, types.Float):
-                return getattr(builder, float_instruction)(*operands, flags=["contract"])
-            return getattr(builder, integer_instruction)(*operands)
-
-        return vector(left, right), generate
-
-    def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants the very signature of the lambda below
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return lambda left, right: apply(left, right)
-        return None
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = signature.return_type
+        operands = [_as_vector(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True)]
+        if isinstance(vector.dtype, types.Float):
+            return getattr(builder, float_instruction)(*operands, flags=["contract"])
+        return getattr(builder, integer_instruction)(*operands)
 
     for symbol in symbols:
-        overload(symbol, jit_options={"forceinline": True})(choose)
+        type_callable(symbol)(lambda _: result_type)
+        for sides in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(symbol, *sides)(generate)
 
 
 _define_arithmetic([operator.add, operator.iadd], "fadd", "add")

@@ -2,34 +2,39 @@
 
 import numpy as np
 
-from newsclf.kernels.jit import borrowing, kernel
-from newsclf.kernels.markup import tag_end
+from newsclf.kernels.jit import borrowing, helper, kernel
+from newsclf.kernels.markup import AMPERSAND, GREATER, HASH, LESS, SEMICOLON, tag_end
 from newsclf.kernels.scanning import PLACEHOLDER
 
 SPACE, PUNCTUATION, OTHER = range(3)  # the kinds of byte. One of a plain word is given as its cleaned value instead.
 
 
-@borrowing
+@helper
 def _stretch_end(text: np.ndarray, start: int, kinds: np.ndarray) -> int:
     end = max(start + 1, tag_end(text, start) if kinds[text[start]] == PUNCTUATION else 0)
     if end == len(text):
         return end
     last, following = text[end - 1], text[end]
-    may_compose = ord("<") <= last <= ord(">") and following >= 0x80
-    if kinds[last] == PUNCTUATION and last not in (ord("&"), ord("#")) and not may_compose:
+    may_compose = LESS <= last <= GREATER and following >= 0x80
+    if kinds[last] == PUNCTUATION and last not in (AMPERSAND, HASH) and not may_compose:
         return end
-    end += last == ord("&") and following == ord("#")
+    end += last == AMPERSAND and following == HASH
     while end < len(text) and kinds[text[np.uint64(end)]] >= OTHER:
         end += 1
-    return end + (end < len(text) and text[end] == ord(";"))
+    return end + (end < len(text) and text[end] == SEMICOLON)
 
 
-@kernel
 def find_stretches(data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """The (start, end) bytes of words, punctuation and markup, cut so that each cleans alike out of context."""
-    spans, count = np.empty((offsets[-1] - offsets[0], 2), np.int64), 0
+    spans = np.empty((offsets[-1] - offsets[0], 2), np.int64)
+    return spans[: _fill_stretches(data, offsets, kinds, spans)]
+
+
+@borrowing
+def _fill_stretches(data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, spans: np.ndarray) -> int:
+    count = 0
     for number in range(len(offsets) - 1):
-        text, at = data[offsets[number] : offsets[number + 1]], 0
+        text, at = data[offsets[number] : offsets[number + 1]], np.int64(0)
         while at < len(text):
             if kinds[text[at]] == SPACE:
                 at += 1
@@ -37,7 +42,7 @@ def find_stretches(data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray) -> 
             end = _stretch_end(text, at, kinds)
             spans[count, 0], spans[count, 1] = offsets[number] + at, offsets[number] + end
             count, at = count + 1, end
-    return spans[:count]
+    return count
 
 
 @kernel

@@ -10,6 +10,8 @@ from numba.extending import intrinsic
 from newsclf.kernels.jit import holding_the_gil
 from newsclf.kernels.simd import Typed
 
+NO_BYTES = np.empty(0, np.uint8)
+
 
 @intrinsic
 def _utf8(_: Any, texts: Any, index: Any) -> Typed:
@@ -27,15 +29,6 @@ def _utf8(_: Any, texts: Any, index: Any) -> Typed:
 
 
 @intrinsic
-def _length(_: Any, texts: Any) -> Typed:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        python = context.get_python_api(builder)
-        return python.list_size(builder.inttoptr(args[0], python.pyobj))
-
-    return types.intp(types.intp), generate
-
-
-@intrinsic
 def _copy(_: Any, target: Any, source: Any, size: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         cgutils.raw_memcpy(builder, *(builder.inttoptr(address, cgutils.voidptr_t) for address in args[:2]), args[2], 1)
@@ -44,21 +37,23 @@ def _copy(_: Any, target: Any, source: Any, size: Any) -> Typed:
 
 
 @holding_the_gil
-def _pack(texts: int) -> tuple[np.ndarray, np.ndarray]:
-    offsets, addresses = np.zeros(_length(texts) + 1, np.int64), np.empty(_length(texts), np.int64)
-    for row in range(len(addresses)):
-        addresses[row], size = _utf8(texts, row)
-        if not addresses[row]:
-            return np.empty(0, np.uint8), offsets[:0]
+def _pack(texts: int, data: np.ndarray, offsets: np.ndarray) -> int:
+    """Write the offsets, and the bytes as far as they fit. Returns their size, or -1 for an item that has none."""
+    for row in range(len(offsets) - 1):
+        address, size = _utf8(texts, row)
+        if not address:
+            return -1
         offsets[row + 1] = offsets[row] + size
-    data = np.empty(offsets[-1], np.uint8)
-    for row in range(len(addresses)):
-        _copy(np.intp(data.ctypes.data) + offsets[row], addresses[row], offsets[row + 1] - offsets[row])
-    return data, offsets
+        if offsets[row + 1] <= len(data):
+            _copy(np.intp(data.ctypes.data) + offsets[row], address, size)
+    return offsets[-1]
 
 
 def utf8_of(texts: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
     """The bytes, and each text's offset among them. None if an item is not a string, or has a lone surrogate."""
-    texts = texts if isinstance(texts, list) else list(texts)
-    data, offsets = _pack(id(texts))
-    return (data, offsets) if len(offsets) else None
+    texts = list(texts)  # which no other thread can change between the two calls
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    if (size := _pack(id(texts), NO_BYTES, offsets)) < 0:
+        return None
+    _pack(id(texts), data := np.empty(size, np.uint8), offsets)
+    return data, offsets

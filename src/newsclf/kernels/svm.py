@@ -5,7 +5,7 @@ It solves the problem that liblinear does, but four labels share each pass over 
 
 import numpy as np
 
-from newsclf.kernels.jit import inlined, kernel
+from newsclf.kernels.jit import borrowing, inlined
 from newsclf.kernels.simd import NARROW, load_narrow, prefetch, store
 
 CACHE_LINE = 16  # four-byte numbers
@@ -24,7 +24,6 @@ def _fetch_ahead(matrix: tuple, order: np.ndarray, turn: int, by_row: tuple) -> 
         prefetch(columns, entry)
 
 
-@kernel
 def fit_svms(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
     feature_count: int,
@@ -38,10 +37,24 @@ def fit_svms(
     `signs` (1 or -1) and `costs` are [row, NARROW]. Each of `orders` lists the rows for one pass. The passes end
     once no row's gradient exceeds `tolerance`.
     """
-    values, columns, offsets = matrix
-    weights = np.zeros((feature_count + 1, NARROW), np.float32)
-    duals = np.zeros(signs.shape, np.float32)
-    scores, steps, bias = np.empty(NARROW, np.float32), np.empty(NARROW, np.float32), weights[feature_count]
+    weights, duals = np.zeros((feature_count + 1, NARROW), np.float32), np.zeros(signs.shape, np.float32)
+    _descend(matrix, signs, costs, orders, tolerance, weights, duals, *np.empty((2, NARROW), np.float32))
+    return weights
+
+
+@borrowing
+def _descend(
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    signs: np.ndarray,
+    costs: np.ndarray,
+    orders: np.ndarray,
+    tolerance: float,
+    weights: np.ndarray,
+    duals: np.ndarray,
+    scores: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    (values, columns, offsets), bias = matrix, weights[-1]
     for order in orders:
         worst = 0.0
         for turn, row in enumerate(order):
@@ -67,4 +80,3 @@ def fit_svms(
                     store(weights, at, load_narrow(weights, at) + step * values[entry])
         if worst < tolerance:
             break
-    return weights

@@ -1,6 +1,7 @@
 """What a tokenizer does to each character, found by trying it, as the tables of `kernels.normalising`."""
 
 import functools
+import re
 import sys
 import unicodedata
 from collections import Counter
@@ -22,8 +23,17 @@ UNIFORM = (range(0x4E00, 0x9FA6), range(0xAC00, 0xD7A4))
 KOREAN_INITIALS, KOREAN_VOWELS, KOREAN_FINALS = (
     [*map(chr, range(first, first + count))] for first, count in ((0x1100, 19), (0x1161, 21), (0x11A8, 27))
 )
-COMMON_ENTITIES = (*(f"&{name}" for name in BARE_ENTITIES), "&#39;", "#39;", "#36;", "#151;")
-COMMON_TAGS = ("<br />", "<br>", "<p>", "</p>")
+COMMON_NUMBERS = (34, 36, 38, 39, 145, 146, 147, 148, 150, 151, 160, 8211, 8212, 8216, 8217, 8220, 8221, 8230, "x27")
+COMMON_ENTITIES = (
+    *(f"{start}{name}" for name in BARE_ENTITIES for start in ("&", "")),
+    *(f"{start}{number};" for number in COMMON_NUMBERS for start in ("&#", "#")),
+)
+# The kernel knows a tag that has attributes by its start.
+COMMON_TAGS = (
+    *(f"<{slash}{name}>" for name in "a b br div em font i li p span strong ul".split() for slash in ("", "/")),  # noqa: SIM905
+    *("<br />", "<br/>", "<a href=", "<img src=", "<font face=", "<font size=", "<font color="),
+    *(f"<{name} {attribute}=" for name in ("div", "p", "span") for attribute in ("class", "style")),
+)
 MOST_UNITS = 1 << 14
 # A vocabulary with a few characters from a page of code points will meet the rest.
 PAGE, FEW = 128, 8
@@ -54,7 +64,10 @@ class Characters:
         expected = [0, *(page for page, count in pages.items() if count >= FEW)]
         self._learn_characters({chr(page * PAGE + place) for page in expected for place in range(PAGE)})
         self._bytes = np.array([*map(self._byte_symbol, range(256))], np.uint16).view(np.int16)
-        self._learn_units({markup.encode() for markup in (*BARE_ENTITIES, *COMMON_ENTITIES, *COMMON_TAGS)})
+        tags = [*COMMON_TAGS, *map(str.upper, COMMON_TAGS)]
+        tags += [re.sub(r"<\w+ ", lambda name: name[0].upper(), tag) for tag in COMMON_TAGS]
+        escaped = [tag.replace("<", "&lt;").replace(">", "&gt;") for tag in tags]
+        self._learn_units({markup.encode() for markup in (*COMMON_ENTITIES, *(tags + escaped) * self.strips_markup)})
 
     def splitting_rules(self) -> tuple[int, int]:
         """The kernel's flags for marks, and the longest run of a script without spaces."""
@@ -78,7 +91,8 @@ class Characters:
     def _learn_units(self, units: set[bytes]) -> None:
         for unit in units - self._known_units:
             if len(unit) <= normalising.LONGEST_UNIT and len(self._known_units) < MOST_UNITS:
-                entry = self._entry(unit.decode()) or normalising.LOWEST_TRAIL << 8  # nothing, which is not NEW
+                text = unit.decode() + ">" * (unit.endswith(b"=") and unit.startswith((b"<", b"&lt;")))
+                entry = self._entry(text) or normalising.LOWEST_TRAIL << 8  # nothing, which is not NEW
                 normalising.add_unit(self._units, np.frombuffer(unit, np.uint8), entry)
                 self._known_units.add(unit)
         self.tables = self._bytes, self._entries, self._units, NEW if len(self._known_units) < MOST_UNITS else HARD

@@ -10,6 +10,8 @@ import numpy as np
 from newsclf.errors import NewsclfError
 from newsclf.kernels.strings import utf8_of
 
+FEW_VALUES = 8192
+
 
 @dataclass(frozen=True, slots=True)
 class Ragged:
@@ -27,6 +29,11 @@ class Ragged:
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    @property
+    def longest_bound(self) -> int:
+        """No row is longer. Where there are few values, their number is much quicker to find than the longest row."""
+        return len(self.values) if len(self.values) <= FEW_VALUES else int(self.lengths.max(initial=0))
 
     def take(self, rows: np.ndarray) -> "Ragged":
         starts = self.offsets[rows]

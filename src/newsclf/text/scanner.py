@@ -6,6 +6,7 @@ import itertools
 import re
 import string
 import unicodedata
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer, models
@@ -14,7 +15,7 @@ from newsclf.kernels import lexicon, scanning, spans
 from newsclf.kernels.memory import for_lookups, zeros_for_lookups
 from newsclf.text.characters import Characters
 from newsclf.text.cleaning import TAG
-from newsclf.text.ragged import Ragged, concatenate, offsets_of, pack_strings
+from newsclf.text.ragged import Ragged, offsets_of, pack_strings
 
 # Common in text, though a vocabulary may not show them: Latin-1, typographic and full-width characters.
 COMMON_CODES = (*range(0xA0, 0x100), *range(0x2009, 0x2030), 0x3000, 0xFEFF, *range(0xFF01, 0xFF5F))
@@ -55,6 +56,11 @@ class Scanner:
             self._cached_fill = functools.lru_cache(CACHED_SPANS)(self._fill)
             self._scan(pack_strings([_likely_text(vocabulary, alphabet)]))  # so that the first texts are as quick
 
+    @property
+    def needs_only_the_kernel(self) -> bool:
+        """Whether the kernel's ids are final, for a text that has no spans and is not too long."""
+        return not self._by_character and self.token_map is NO_IDS
+
     def __call__(self, texts: Ragged) -> Ragged:
         return self.count_cut(texts)[0]
 
@@ -79,21 +85,20 @@ class Scanner:
 
         The kernel stops at a text that holds something new, and goes on from there once that is learnt.
         """
-        rest = texts.offsets
-        parts: list[Ragged] = []
-        left: list[bytes] = []
+        rest, view, left = texts.offsets, texts.values.data, []
+        ids, offsets, places, room = scanning.scanning_room(len(texts), rest[-1] - rest[0], texts.longest_bound)
         while True:
-            ids, offsets, places = scanning.scan(texts.values, rest, *self._characters.tables, *self._lexicon)
-            if not parts and not len(places):
-                return ids, offsets, left
-            parts.append(Ragged(ids, offsets))
-            rest, view = rest[len(offsets) - 1 :], texts.values.data
-            stop, found = rest.item(0), places.tolist()
+            done, count = self.scanning(texts.values, rest, ids, offsets[-len(rest) :], places, room)()
+            rest, found = rest[done:], places[:count].tolist()
+            stop = rest.item(0)
             left += [bytes(view[start:end]) for start, end in found if start < stop]
             if len(rest) == 1:
-                whole = concatenate(parts) if len(parts) > 1 else parts[0]
-                return whole.values, whole.offsets, left
+                return ids[: offsets[-1]].copy(), offsets, left  # a view would keep all the room alive
             self._characters.learn({bytes(view[start:end]) for start, end in found if start >= stop})
+
+    def scanning(self, data: np.ndarray, offsets: np.ndarray, *room: Any) -> functools.partial:
+        """The call of `kernels.scanning.scan`."""
+        return functools.partial(scanning.scan, data, offsets, *room, self._characters.tables, self._lexicon)
 
     def _fill(self, span: bytes) -> bytes:
         is_tag = self._characters.strips_markup and span.isascii() and WHOLE_TAG(span)  # links are many, all different
@@ -122,8 +127,5 @@ def _build_lexicon(vocabulary: dict[str, int], symbols: dict[str, int]) -> tuple
     spelt = "".join(spellings).translate(str.maketrans(symbols)) + "\0" * lexicon.KEYED
     padded = np.frombuffer(spelt.encode("utf-16-le", "surrogatepass"), np.int16)
     table = zeros_for_lookups((4 << len(words).bit_length(),), np.int64)
-    lexicon.fill_word_table(table, padded, offsets, ids[: len(words)])
-    room = 2 * lexicon.SYMBOLS + len(padded)
-    while not len(trie := lexicon.build_trie(padded, offsets, ids, len(words), room)):
-        room *= 2
-    return table, for_lookups(trie)
+    lexicon.fill_word_table(table, padded, offsets, ids, ids[: len(words)].argsort())  # the commonest first
+    return table, for_lookups(lexicon.build_trie(padded, offsets, ids, len(words)))

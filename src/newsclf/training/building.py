@@ -14,7 +14,7 @@ from newsclf.console import note, progress, silenced
 from newsclf.data.split import Split, join_splits
 from newsclf.evaluation.scored import ScoredSplit
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.scoring import probability_function
+from newsclf.inference.scoring import Calibrator
 from newsclf.recipe.schema import Recipe
 from newsclf.reports.card import write_card
 from newsclf.saved.config import ModelConfig
@@ -154,7 +154,7 @@ def _try_out(
     )
     config = calibrated(config, scores, evidence, validation, train, recipe)
     return _Trial(
-        prepared, first, held_out, validation, mix, config, scores, probability_function(config)(scores, evidence)
+        prepared, first, held_out, validation, mix, config, scores, Calibrator(config).probabilities(scores, evidence)
     )
 
 

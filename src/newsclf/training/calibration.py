@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from newsclf.data.split import Split
-from newsclf.inference.scoring import probability_function
+from newsclf.inference.scoring import Calibrator
 from newsclf.recipe.schema import Recipe
 from newsclf.saved.config import Calibration, ModelConfig
 
@@ -35,7 +35,7 @@ def calibrated(
         config = replace(config, calibration=calibration)
     if held_out.multi_label:
         always_labelled = bool(train.targets.any(1).all())
-        thresholds = fit_thresholds(probability_function(config)(scores, evidence), truth, always_labelled)
+        thresholds = fit_thresholds(Calibrator(config).probabilities(scores, evidence), truth, always_labelled)
         config = replace(config, thresholds=thresholds, at_least_one=always_labelled)
     return config
 

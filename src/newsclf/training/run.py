@@ -22,6 +22,7 @@ from newsclf.recipe.loading import PATH_KEYS, Overrides, load_settings, with_abs
 from newsclf.recipe.schema import Recipe, build_recipe
 from newsclf.saved.folder import METRICS
 from newsclf.training import distributed
+from newsclf.training.precompiling import precompiling
 from newsclf.training.workspace import RECIPE, REPORT, SIGNATURE, Workspace, claim
 
 if TYPE_CHECKING:
@@ -96,7 +97,8 @@ def train(
             offering_local_copies(recipe),
             spilling_to(space.folder),
         ):
-            corpus = read()
+            with precompiling():
+                corpus = read()
             inputs = fingerprint(corpus, [recipe])
             unfinished = space.prepare(inputs, resume=resume, overwrite=overwrite)
             parallel = unfinished and recipe.model.uses_trainer
