@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from toy import EXAMPLES, python, toy_rows
+from toy import EXAMPLES, python, torch_probabilities, toy_rows
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 import newsclf
@@ -85,7 +85,7 @@ def test_the_torch_model_ignores_padding(trained, kind, side):
 
 @torch_kinds
 @pytest.mark.parametrize("multi_label", [False, True])
-def test_pipeline_gives_the_same_probabilities(trained, kind, multi_label):
+def test_torch_and_pipeline_give_the_same_probabilities(trained, kind, multi_label):
     folder = trained(kind, multi_label)
     classifier, texts = newsclf.load(folder), [*ODD[: 4 if multi_label else None], *EXAMPLES.values()]
     if kind == "transformer":  # stock code has no rule for texts that say nothing
@@ -95,6 +95,8 @@ def test_pipeline_gives_the_same_probabilities(trained, kind, multi_label):
         [{row["label"]: row["score"] for row in result}[label] for label in classifier.labels] for result in results
     ]
     assert np.array(scores) == pytest.approx(classifier.predict_proba(texts), abs=0.01)
+    expected = torch_probabilities(folder, texts, truncation=kind == "transformer")
+    assert np.array(scores) == pytest.approx(expected, abs=0.002)
 
 
 @pytest.mark.parametrize("kind", FORESTS)

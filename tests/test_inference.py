@@ -1,5 +1,6 @@
 """The compiled path behind `newsclf.load`: its inputs, threads, forks, and other machines."""
 
+import functools
 import json
 import os
 import shutil
@@ -10,7 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from toy import EXAMPLES, python, toy_rows
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_tokenizer import strings
+from toy import EXAMPLES, python, torch_probabilities, toy_rows
 from transformers import pipeline
 
 import newsclf
@@ -19,8 +24,13 @@ TEXTS = [f"{text} café{number} #39;s" for number, (text, _) in enumerate(toy_ro
 
 
 @pytest.fixture(scope="module")
-def classifier(trained):
-    return newsclf.load(trained("blend"))
+def opened(trained):
+    return functools.cache(lambda kind: newsclf.load(trained(kind)))
+
+
+@pytest.fixture(scope="module")
+def classifier(opened):
+    return opened("blend")
 
 
 @pytest.mark.parametrize(
@@ -101,11 +111,42 @@ def test_a_plain_cpu_and_an_install_with_nowhere_to_cache(trained, classifier, t
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_an_ngram_repeated_past_the_tabulated_counts_scores_as_in_torch(trained):
-    folder, texts = trained("weighted_svm"), ["bank goal " * 9000 + "goal", "cricket " * 300 + "bank"]
-    expected = pipeline("text-classification", model=str(folder), top_k=None)(texts)
-    classifier = newsclf.load(folder)
-    for row, scores in zip(classifier.predict_proba(texts), expected, strict=True):
-        assert dict(zip(classifier.labels, row, strict=True)) == pytest.approx(
-            {s["label"]: s["score"] for s in scores}, abs=1e-3
-        )
+def test_an_ngram_repeated_hundreds_of_times_scores_as_in_torch(trained):
+    folder, texts = trained("weighted_svm"), ["bank goal " * 9000 + "goal", "cricket " * 300 + "bank", "bank " * 255]
+    assert newsclf.load(folder).predict_proba(texts) == pytest.approx(torch_probabilities(folder, texts), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["blend", "weighted_svm", "mlp"])
+@settings(max_examples=60)
+@given(
+    texts=st.lists(strings | st.sampled_from([*TEXTS[:5], "goal " * 7000, "bank " * 300, "\ud800", None]), min_size=2)
+)
+def test_one_text_a_call_gives_what_a_batch_does(opened, kind, texts):
+    classifier = opened(kind)
+    alone = np.concatenate([classifier.predict_proba([text]) for text in texts])
+    assert alone == pytest.approx(classifier.predict_proba(texts), abs=1e-5)
+    assert [classifier.predict([text])[0] for text in texts] == classifier.predict(texts)
+
+
+def test_threads_that_send_one_text_a_call_keep_apart(classifier):
+    with ThreadPoolExecutor(6) as pool:
+        assert [found for (found,) in pool.map(classifier.predict, TEXTS * 10)] == classifier.predict(TEXTS) * 10
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_pipeline_skips_torch_and_follows_changed_weights(trained, classifier, side):
+    run = pipeline("text-classification", model=str(trained("blend")), batch_size=8)
+    run.tokenizer.padding_side = side
+    run.model.network.register_forward_hook(lambda *_: pytest.fail("it ran in torch"))
+    assert [row["label"] for row in run(TEXTS[:20])] == classifier.predict(TEXTS[:20])
+    assert [row["score"] for row in run(TEXTS[:20])] == pytest.approx(classifier.predict_proba(TEXTS[:20]).max(1), 1e-4)
+    with torch.no_grad():
+        run.model.ngrams.bias[1] += 100
+    assert {row["label"] for row in run(TEXTS[:20])} == {classifier.labels[1]}
+
+
+def test_pipeline_cuts_and_maps_tokens_as_the_model_does(toy_csv, tmp_path):
+    cleaning = {"model.kind": "logistic", "tokenizer.stop_words": True, "tokenizer.max_length": 6}
+    folder = newsclf.train(toy_csv, cleaning, out=tmp_path / "model").path
+    found = pipeline("text-classification", model=str(folder), batch_size=8)(TEXTS[:20])
+    assert [row["score"] for row in found] == pytest.approx(torch_probabilities(folder, TEXTS[:20]).max(1), abs=1e-3)

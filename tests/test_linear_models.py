@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from test_honest_figures import frame, words
-from toy import toy_rows
+from toy import torch_probabilities, toy_rows
 from transformers import pipeline
 
 import newsclf
@@ -14,7 +14,8 @@ from newsclf import NewsclfError
 
 def agrees_with_pipeline(run, texts):
     found = pipeline("text-classification", model=str(run.path))(texts, batch_size=4)
-    return [row["score"] for row in found] == pytest.approx(run.load().predict_proba(texts).max(1), abs=2e-3)
+    expected = pytest.approx(torch_probabilities(run.path, texts).max(1), abs=2e-3)
+    return [row["score"] for row in found] == expected and run.load().predict_proba(texts).max(1) == expected
 
 
 @pytest.mark.parametrize("letters", ["abcdefghiklmnop", "абвгдежиклмнопр", "가나다라마바사아자차카타파하고노"])

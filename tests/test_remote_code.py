@@ -59,7 +59,7 @@ def test_pipeline_needs_only_transformers_and_torch(trained, hub, tmp_path):
 
 def test_the_saved_code_is_the_packages_own(trained):
     source = Path(models.__file__).parent
-    assert {path.name for path in source.glob("*.py")} == {*CODE_FILES, "__init__.py", "registration.py"}
+    assert {path.name for path in source.glob("*.py")} == {*CODE_FILES, "__init__.py"}
     assert all((trained("cnn") / name).read_bytes() == (source / name).read_bytes() for name in CODE_FILES)
 
 

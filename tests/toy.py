@@ -44,6 +44,17 @@ def write_csv(path, rows, header=("text", "label")):
     return path
 
 
+def torch_probabilities(folder, texts, **tokenizing):
+    """[text, label], from the plain torch model, which defines the numbers."""
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    model, tokenizer = AutoModelForSequenceClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    with torch.no_grad():
+        logits = torch.cat([model(**tokenizer([text], return_tensors="pt", **tokenizing)).logits for text in texts])
+    return (logits.sigmoid() if model.config.problem_type.startswith("multi") else logits.softmax(1)).numpy()
+
+
 def quick_overrides():
     return [f"{key}={value}" for key, value in QUICK.items()]
 

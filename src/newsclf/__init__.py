@@ -61,7 +61,7 @@ _HOMES = {
 }
 
 # `pipeline()` then opens our folders, whichever of the two packages was imported first.
-wrapt.register_post_import_hook(lambda _: importlib.import_module("newsclf.models.registration"), "transformers")
+wrapt.register_post_import_hook(lambda _: importlib.import_module("newsclf.inference.registration"), "transformers")
 
 
 def __getattr__(name: str) -> Any:

@@ -81,9 +81,9 @@ def _verdict(name: str, classifier: Classifier, text: str, label: str | None) ->
 def _predict(classifier: Classifier, text: str) -> tuple[dict[str, Any], list[tuple[str, float]]]:
     """The prediction as `newsclf predict --json` prints it, and every label's probability, likeliest first."""
     texts = pack_strings([text])
-    assessed = classifier.assess(texts)
-    (record,) = decide(classifier, texts, *assessed)
-    (every,) = decide(classifier, texts, *assessed, top_k=len(classifier.labels))
+    probabilities, novelty = classifier.assess(texts)
+    (record,) = decide(classifier, texts, probabilities, {"novelty": novelty})
+    (every,) = decide(classifier, texts, probabilities, {}, top_k=len(classifier.labels))
     return record, list(zip(every["labels"], every["scores"], strict=True))
 
 

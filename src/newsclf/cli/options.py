@@ -37,6 +37,18 @@ Classes = Annotated[
         "--class", metavar="NAME[=DESCRIPTION]", help="A class, which needs no labelled rows. Repeat for each."
     ),
 ]
+Fallback = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="A slower model, or any Hub classifier, to ask below --threshold.")
+]
+FallbackLabels = Annotated[
+    list[str] | None, typer.Option("--fallback-label", metavar="ITS=OURS", help="Rename a label of the fallback.")
+]
 Port = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=65535, help="[default: the first free one from 7860]")
 ]
+
+
+def renamings(pairs: list[str] | None) -> dict[str, str]:
+    if wrong := [pair for pair in pairs or () if "=" not in pair]:
+        raise typer.BadParameter(f"expected ITS=OURS, but found '{wrong[0]}'.", param_hint="--fallback-label")
+    return dict(pair.split("=", 1) for pair in pairs or ())

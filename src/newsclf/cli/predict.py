@@ -7,6 +7,7 @@ import typer
 import newsclf
 from newsclf.cli import options
 from newsclf.console import note
+from newsclf.messages import counted
 
 if TYPE_CHECKING:
     from newsclf import Predictions
@@ -24,7 +25,11 @@ def predict(
         bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")
     ] = None,
     top_k: Annotated[int | None, typer.Option(metavar="K", min=1, help="Give the K likeliest labels.")] = None,
-    threshold: Annotated[float | None, typer.Option(metavar="P", min=0, max=1, help="Give no label below P.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", min=0, max=1, help="Give no label below P, or ask --fallback.")
+    ] = None,
+    fallback: options.Fallback = None,
+    fallback_labels: options.FallbackLabels = None,
     max_novelty: Annotated[
         float | None,
         typer.Option(metavar="N", min=0, max=1, help="Give no label to a text unlike the training data: try 0.95."),
@@ -40,7 +45,7 @@ def predict(
     def show(predictions: "Predictions") -> None:
         sys.stdout.write(predictions.to_json() if as_json else predictions.to_text())
 
-    newsclf.predict(
+    summary = newsclf.predict(
         model,
         texts or None,
         input=source,
@@ -50,9 +55,13 @@ def predict(
         top_k=top_k,
         threshold=threshold,
         max_novelty=max_novelty,
+        fallback=fallback,
+        fallback_labels=options.renamings(fallback_labels),
         overwrite=overwrite,
         ray=ray,
         on_batch=show if as_json or not output else None,
     )
+    if fallback and source:
+        note(f"Asked the fallback about {summary.used_fallback:,} of {counted(summary.rows, 'row')}.")
     if output:
         note(f"Wrote {output}")

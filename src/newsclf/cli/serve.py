@@ -9,6 +9,9 @@ from newsclf.serving.settings import HOST, KEY_VARIABLE, MAX_BATCH, MAX_BODY, MA
 
 def serve(
     model: options.Model,
+    threshold: Annotated[float | None, typer.Option(metavar="P", min=0, max=1, help="Ask --fallback below P.")] = None,
+    fallback: options.Fallback = None,
+    fallback_labels: options.FallbackLabels = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = HOST,
     port: Annotated[int, typer.Option(metavar="N", help="0 takes any free one.")] = PORT,
     api_key: Annotated[
@@ -22,4 +25,14 @@ def serve(
 ) -> None:
     """Serve a model over HTTP, and take it up again when it is retrained."""
     limits = {"max_body": max_body, "max_batch": max_batch, "max_queue": max_queue}
-    newsclf.serve(model, host=host, port=port, api_key=api_key, workers=workers, **limits).wait()
+    newsclf.serve(
+        model,
+        threshold=threshold,
+        fallback=fallback,
+        fallback_labels=options.renamings(fallback_labels),
+        host=host,
+        port=port,
+        api_key=api_key,
+        workers=workers,
+        **limits,
+    ).wait()

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ from newsclf.text.ragged import Ragged, pack_strings
 
 if TYPE_CHECKING:
     from newsclf.inference.explanation import Explanation
+    from newsclf.inference.fallback import Fallback
+    from newsclf.inference.other_models import OtherModel
 
 
 def load(model: str | os.PathLike, *, revision: str | None = None) -> "Classifier":
@@ -37,6 +40,7 @@ class Classifier:
         self._thresholds = np.array(config.thresholds or [0.5] * len(self.labels))
         self._calibrator, self._per_thread = Calibrator(config), threading.local()
         self._probabilities = self._calibrator.probabilities
+        self._fallback: tuple[Any, OtherModel] | None = None  # the last one, as it was given and opened
         try:
             self._score = open_scorer(folder)
             self._probabilities(*self._score(pack_strings([""]))[:2])  # shapes must fit
@@ -105,26 +109,53 @@ class Classifier:
             )
         return self.novelty_table
 
-    def predict(self, texts: Texts, *, threshold: float | None = None, max_novelty: float | None = None) -> list[Any]:
+    def predict(
+        self,
+        texts: Texts,
+        *,
+        threshold: float | None = None,
+        max_novelty: float | None = None,
+        fallback: "str | os.PathLike | Classifier | None" = None,
+        fallback_labels: Mapping[str, str] | None = None,
+    ) -> list[Any]:
         """Each text's label: None if it is less likely than `threshold`, or the text's novelty is above `max_novelty`.
 
-        A multi-label model gives lists, which are then empty.
+        A multi-label model gives lists, which are then empty. With a `fallback` model, a text below `threshold` gets
+        that model's opinion too, and keeps a label. `fallback_labels` renames its labels to ours.
         """
+        second = None
         if max_novelty is not None:
             self.require_novelty(max_novelty)
-        elif threshold is None and not self.schema.multi_label and (one := self._as_one_text(texts)):
+        if fallback is not None or fallback_labels:
+            second, threshold = self.falling_back(fallback, threshold, fallback_labels), None
+        elif threshold is max_novelty is None and not self.schema.multi_label and (one := self._as_one_text(texts)):
             return [self.schema.labels[one.logits.argmax()]]
-        blocks = map_blocks(lambda block: self._predict_block(block, threshold, max_novelty), texts, len(self.labels))
+        predict = partial(self._predict_block, threshold=threshold, max_novelty=max_novelty, fallback=second)
+        blocks = map_blocks(predict, texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else list(chain.from_iterable(blocks))
 
-    def _predict_block(self, texts: Ragged, threshold: float | None, max_novelty: float | None) -> list[Any]:
-        if max_novelty is None and threshold is None and not self.multi_label:
+    def falling_back(self, model: Any, threshold: Any, labels: Mapping[str, str] | None) -> "Fallback":
+        """A model that is given by name is opened once."""
+        from newsclf.inference.fallback import Fallback, check_fallback_options
+        from newsclf.inference.other_models import OtherModel
+
+        check_fallback_options(model, threshold, labels)
+        if self._fallback is None or self._fallback[0] != model:
+            self._fallback = model, OtherModel(model, "fallback")
+        return Fallback(self._fallback[1], self.schema, threshold, labels)
+
+    def _predict_block(
+        self, texts: Ragged, threshold: float | None, max_novelty: float | None, fallback: "Fallback | None"
+    ) -> list[Any]:
+        if threshold is max_novelty is fallback is None and not self.multi_label:
             return self._names[self._calibrator.logits(*self._score(texts)[:2]).argmax(1)].tolist()
         if max_novelty is None:
             probabilities, novel = self._probabilities(*self._score(texts)[:2]), None
         else:
             probabilities, novelty = self.assess(texts)
             novel = novelty > max_novelty
+        if fallback:
+            fallback.revise(texts, probabilities, novel is None or ~novel)
         if self.multi_label:
             order, shown = self.ranking(probabilities, threshold=threshold)
             shown = shown if novel is None else shown & ~novel[:, None]

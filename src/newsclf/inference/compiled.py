@@ -1,6 +1,7 @@
 """Scoring without torch: n-gram models, and networks whose first layer folds into a table with a row for each token."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ Layer = tuple[np.ndarray, np.ndarray]  # weight [inputs, outputs] and bias
 INT16_REACH = 32_000
 
 
-class KernelAdder(NamedTuple):
+@dataclass
+class KernelAdder:
     """An `Adder` that is one call of a kernel, which can be bound to its arrays once and made many times."""
 
     bind: Callable[[Ragged, np.ndarray], partial]  # (tokens, scores)

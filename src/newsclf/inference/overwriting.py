@@ -18,7 +18,7 @@ from newsclf.errors import NewsclfError
 from newsclf.messages import listing
 
 # Nobody corrects these by hand, and they can be computed again.
-DISPOSABLE = re.compile(r"predicted_score(_\d+)?|predicted_label_\d+|novelty")
+DISPOSABLE = re.compile(r"predicted_score(_\d+)?|predicted_label_\d+|novelty|used_fallback")
 TICK_NS, MARKS = 100, 100_000  # the finest time that Windows keeps, and how many of those make a hundredth of a second
 
 

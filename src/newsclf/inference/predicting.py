@@ -2,18 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
+
+import numpy as np
 
 from newsclf.console import progress
 from newsclf.errors import NewsclfError
 from newsclf.inference.batching import Texts
 from newsclf.inference.classifier import Classifier, load
-from newsclf.inference.predictions import Predictions, classify, joined
-
-Model = str | os.PathLike | Classifier
+from newsclf.inference.fallback import check_fallback_options
+from newsclf.inference.other_models import Model
+from newsclf.inference.predictions import USED_FALLBACK, Predictions, classify, joined
 
 
 @dataclass
@@ -24,6 +26,7 @@ class PredictionSummary:
     rows: int = 0
     blank: int = 0  # rows with no text, which get no label and are not in `counts`
     counts: Counter[str | None] = field(default_factory=Counter)  # texts for each label; None counts those given none
+    used_fallback: int = 0  # rows that the fallback model was asked about
 
 
 @overload
@@ -43,6 +46,8 @@ def predict(  # type: ignore[misc]
     top_k: int | None = None,
     threshold: float | None = None,
     max_novelty: float | None = None,
+    fallback: Model | None = None,
+    fallback_labels: Mapping[str, str] | None = None,
     overwrite: bool = False,
     ray: str | None = None,
     on_batch: Callable[[Predictions], None] | None = None,
@@ -57,8 +62,10 @@ def predict(  # type: ignore[misc]
         text: The column or columns that hold the text, if they are not the model's.
         header: Whether the first row of a CSV file or a sheet names the columns. By default the content decides.
         top_k: Give this many labels for each text, likeliest first.
-        threshold: Give no label whose probability is below this.
+        threshold: Give no label whose probability is below this; or with `fallback`, ask that model about the text.
         max_novelty: Give no label to a text whose novelty is above this. 0.95 turns away 5% of ordinary texts.
+        fallback: A slower model, ours or any Hub classifier, whose opinion is mixed in below `threshold`.
+        fallback_labels: Our names for its labels, where they differ: `{"LABEL_0": "World"}`.
         overwrite: Let `output` replace a file even though something in it is lost.
         ray: Share out the files of `input` on Ray: "local", "auto" or "HOST:PORT".
         on_batch: Called with the `Predictions` of each batch of rows, in order.
@@ -73,14 +80,15 @@ def predict(  # type: ignore[misc]
         raise NewsclfError("--ray works on files. Give --input FOLDER in place of the texts.")
     if top_k is not None and top_k < 1:
         raise NewsclfError(f"top_k is {top_k}. Expected 1 or more.")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise NewsclfError(f"threshold is {threshold}. Expected a probability, from 0 to 1.")
+    check_fallback_options(fallback, threshold, fallback_labels)
     classifier = model if isinstance(model, Classifier) else load(model)
     if max_novelty is not None:
         classifier.require_novelty(max_novelty)
     columns = [text] if isinstance(text, str) else text
     hints = classifier.schema.hints(columns, header=header)
     options: dict[str, Any] = {"top_k": top_k, "threshold": threshold, "max_novelty": max_novelty}
+    if fallback is not None:
+        options |= {"threshold": None, "fallback": classifier.falling_back(fallback, threshold, fallback_labels)}
 
     batches: Iterator[tuple[Any, Predictions]]  # the rows as an Arrow batch, or None for bare texts
     if texts is not None:
@@ -101,6 +109,7 @@ def predict(  # type: ignore[misc]
     def report(predictions: Predictions) -> None:
         summary.rows += len(predictions)
         summary.blank += int(predictions.blank.sum())
+        summary.used_fallback += int(np.count_nonzero(predictions.extras.get(USED_FALLBACK, ())))
         summary.counts += Counter(predictions.counts())
         if on_batch:
             on_batch(predictions)

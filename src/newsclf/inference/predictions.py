@@ -15,6 +15,9 @@ from newsclf.text.ragged import Ragged, concatenate, pack_strings
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from newsclf.inference.fallback import Fallback
+
+USED_FALLBACK = "used_fallback"
 NOTEBOOK_ROWS, NOTEBOOK_CHARACTERS = 10, 120
 
 
@@ -25,12 +28,17 @@ def classify(
     top_k: int | None = None,
     threshold: float | None = None,
     max_novelty: float | None = None,
+    fallback: "Fallback | None" = None,
 ) -> "Predictions":
     """Only a block of texts at a time has a probability for every class."""
 
     def classify_block(block: Ragged) -> Predictions:
+        probabilities, novelty = classifier.assess(block)
+        extras = {"novelty": novelty}
+        if fallback:
+            extras[USED_FALLBACK] = fallback.revise(block, probabilities, max_novelty is None or novelty <= max_novelty)
         return decide(
-            classifier, block, *classifier.assess(block), top_k=top_k, threshold=threshold, max_novelty=max_novelty
+            classifier, block, probabilities, extras, top_k=top_k, threshold=threshold, max_novelty=max_novelty
         )
 
     if max_novelty is not None:
@@ -43,23 +51,21 @@ def decide(
     classifier: Classifier,
     texts: Ragged,
     probabilities: np.ndarray,
-    novelty: np.ndarray,
+    extras: dict[str, np.ndarray],
     *,
     top_k: int | None = None,
     threshold: float | None = None,
     max_novelty: float | None = None,
 ) -> "Predictions":
-    """Every prediction is made here. A number that is put in `extras` reaches JSON, files and the app's API."""
+    """Every prediction is made here. A number or flag that is put in `extras` reaches JSON, files and the app's API."""
     listed = classifier.multi_label or top_k is not None
     order, shown = classifier.ranking(probabilities, top_k=top_k if listed else 1, threshold=threshold)
     if max_novelty is not None:
-        shown &= (novelty <= max_novelty)[:, None]
+        shown &= (extras["novelty"] <= max_novelty)[:, None]
     ranks = top_k or 1 + np.flatnonzero(shown.any(0)).max(initial=0)
     order, shown = order[:, :ranks].astype(np.int32), shown[:, :ranks].copy()
     scores = np.take_along_axis(probabilities, order, 1)
-    return Predictions(
-        classifier.labels, classifier.multi_label, listed, texts, order, scores, shown, {"novelty": novelty}
-    )
+    return Predictions(classifier.labels, classifier.multi_label, listed, texts, order, scores, shown, extras)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +79,7 @@ class Predictions:
     order: np.ndarray  # [text, rank]: positions in `classes`, likeliest first
     scores: np.ndarray  # [text, rank]: their probabilities, or NaN for a row with no text
     shown: np.ndarray  # [text, rank]: whether the label is given
-    extras: dict[str, np.ndarray]  # more numbers for each text; NaN is null
+    extras: dict[str, np.ndarray]  # more numbers or flags for each text; NaN is null
 
     def __len__(self) -> int:
         return len(self.order)
@@ -102,7 +108,9 @@ class Predictions:
 
     def withheld(self, blank: np.ndarray) -> "Predictions":
         """With neither label nor score where `blank` is true."""
-        extras = {name: np.where(blank, np.nan, values) for name, values in self.extras.items()}
+        extras = {
+            name: np.where(blank, values.dtype != bool and np.nan, values) for name, values in self.extras.items()
+        }
         scores = np.where(blank[:, None], np.nan, self.scores)
         return replace(self, scores=scores, shown=self.shown & ~blank[:, None], extras=extras)
 
@@ -116,7 +124,7 @@ class Predictions:
         """A dictionary for each text, as `newsclf predict --json` prints it.
 
         It has `label` and `score`; with `top_k` also the lists `labels` and `scores`, which are all that a multi-label
-        model gives. Last comes `novelty`.
+        model gives. Last come `novelty` and, with a fallback, `used_fallback`.
         """
         return [json.loads(line) for line in self.to_json().split("\n")[:-1]]
 
@@ -130,7 +138,9 @@ class Predictions:
             lists = list(self._lists(names))
             fields['"labels": [%s]'] = [", ".join(labels) for labels, _ in lists]
             fields['"scores": [%s]'] = [", ".join(f"{score:.6f}" for score in scores) for _, scores in lists]
-        fields |= {f'"{name}": %.6f': values.tolist() for name, values in self.extras.items()}
+        for name, values in self.extras.items():
+            form, cells = ("%s", np.where(values, "true", "false")) if values.dtype == bool else ("%.6f", values)
+            fields[f'"{name}": {form}'] = cells.tolist()
         text = "".join(map(f"{{{', '.join(fields)}}}\n".__mod__, zip(*fields.values(), strict=True)))
         for name in ("score", *self.extras):  # no label can match, since the quotes in one are escaped
             text = text.replace(f'"{name}": nan', f'"{name}": null')
@@ -163,7 +173,8 @@ class Predictions:
                 ending = f"_{rank + 1}" if rank else ""
                 columns[f"predicted_label{ending}"] = names.take(_arrow(self.order[:, rank], self.shown[:, rank]))
                 columns[f"predicted_score{ending}"] = _rounded(self.scores[:, rank])
-        columns |= {name: _rounded(values) for name, values in self.extras.items()}
+        for name, values in self.extras.items():
+            columns[name] = _arrow(values.view(np.uint8)).cast(pa.bool_()) if values.dtype == bool else _rounded(values)
         return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
     def _repr_html_(self) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Protocol, Self, cast
 
 import numpy as np
 
@@ -24,18 +24,35 @@ class Scorer(Protocol):
 
 
 @dataclass
-class CompiledScorer:
-    scanner: Scanner
+class TokenScorer:
+    """One of our own architectures, after its tokenizer."""
+
     whole: compiled.Part
     token_evidence: np.ndarray
     token_count: int
 
-    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
-        tokens, _ = self.scanner.count_cut(texts)
+    @classmethod
+    def open(cls, folder: Folder) -> Self:
+        sizes = cast(Parts, folder.config.parts)
+        token_evidence, parts = folder.array("evidence", sizes.vocab_size).clip(0, 1), _parts(folder, sizes)
+        adders, bias = [add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0)
+        return cls(compiled.Part(adders, bias), token_evidence, sizes.vocab_size)
+
+    def __call__(self, texts: Ragged, tokens: Ragged) -> tuple[np.ndarray, np.ndarray]:
         scores = self.whole.scores(texts, tokens)
-        evidence = np.empty(len(scores), np.float32)
-        most_evidence(self.token_evidence, tokens.values, tokens.offsets, evidence)
-        return scores, evidence, tokens
+        most_evidence(self.token_evidence, tokens.values, tokens.offsets, evidence := np.empty(len(scores), np.float32))
+        return scores, evidence
+
+
+@dataclass
+class CompiledScorer:
+    scanner: Scanner
+    score_tokens: TokenScorer
+    token_count: int
+
+    def __call__(self, texts: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
+        tokens = self.scanner(texts)
+        return *self.score_tokens(texts, tokens), tokens
 
     def tokens(self, texts: Ragged) -> Ragged:
         return self.scanner(texts)
@@ -56,9 +73,7 @@ def open_scorer(folder: Folder) -> Scorer:
         raise folder.damaged("tokenizer.json adds tokens of its own")
     token_map = folder.array("token_map", size, dtype=np.int32, below=size) if sizes.maps_tokens else None
     scanner = Scanner(folder.tokenizer, vocabulary, sizes.max_tokens, token_map)
-    token_evidence, parts = folder.array("evidence", size).clip(0, 1), _parts(folder, sizes)
-    whole = compiled.Part([add for part in parts for add in part.adders], np.sum([part.bias for part in parts], 0))
-    return CompiledScorer(scanner, whole, token_evidence, size)
+    return CompiledScorer(scanner, TokenScorer.open(folder), size)
 
 
 def _parts(folder: Folder, saved: Parts) -> list[compiled.Part]:
@@ -99,3 +114,9 @@ class Calibrator:
     def probabilities(self, scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         normalise_logits(result := self.logits(scores, evidence), evidence, self._noise, self._independent)
         return result
+
+    def final_logits(self, scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """As the torch model gives them, with any noise mixed in."""
+        if not self._noise:
+            return self.logits(scores, evidence)
+        return np.log(np.maximum(self.probabilities(scores, evidence), np.float32(1e-30)))

@@ -30,7 +30,9 @@ def predicted_batches(
     batches = slices(classifier, read_batches(source, hints=hints), options)
     batch = next(batches)
     columns = find_text_columns(batch, given=text, remembered=classifier.schema.text_columns)
-    if classifier.folder.config.needs_torch:  # Ctrl-C would have to wait for a slow model's whole batch
+    if classifier.folder.config.needs_torch or options.get(
+        "fallback"
+    ):  # Ctrl-C would wait for a slow model's whole batch
         yield from (predicted(classifier, rows, columns, options) for rows in chain([batch], batches))
         return
     with ThreadPoolExecutor(1) as scorer:  # it works while this thread reads, and while the caller writes

@@ -4,7 +4,7 @@ The loops over a text's n-grams have no branch that depends on the data, and its
 before it is weighed, so the CPU seldom waits for memory.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Tables(NamedTuple):
     values: np.ndarray  # and for one text's values
 
 
-def _fingerprint(key: int) -> int:
+def _fingerprint(key: Any) -> Any:
     return np.uint32((np.uint64(key) * GOLDEN) >> np.uint64(32))
 
 

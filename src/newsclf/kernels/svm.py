@@ -25,7 +25,7 @@ def _fetch_ahead(matrix: tuple, order: np.ndarray, turn: int, by_row: tuple) -> 
 
 
 def fit_svms(
-    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    matrix: tuple[np.ndarray, ...],
     feature_count: int,
     signs: np.ndarray,
     costs: np.ndarray,

@@ -33,6 +33,7 @@ class NewsclfForSequenceClassification(PreTrainedModel):
     config_class = NewsclfConfig
     base_model_prefix = "newsclf"
     built = False
+    shortcut: Any = None  # where newsclf is imported, a faster way to the logits, which gives None if it has none
     evidence: Tensor
     token_map: Tensor
 
@@ -62,8 +63,17 @@ class NewsclfForSequenceClassification(PreTrainedModel):
             reset()
 
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor | None = None, labels: Tensor | None = None, **_: Any
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        use_cache: bool | None = None,
+        **_: Any,
     ) -> SequenceClassifierOutput:
+        # `pipeline()` passes use_cache=False. Other callers may want gradients, hooks or a trace, so they get torch.
+        is_piped = use_cache is False and labels is None and not (self.training or torch.is_grad_enabled())
+        if is_piped and self.shortcut and (logits := self.shortcut(input_ids, attention_mask)) is not None:
+            return SequenceClassifierOutput(logits=logits)
         ids = self._readable(input_ids.long(), attention_mask)
         logits = torch.stack([part(ids) for part in (self.network, self.ngrams) if part is not None]).sum(0)
         if self.config.calibration:

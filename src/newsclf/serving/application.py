@@ -136,7 +136,7 @@ def _api(model: LiveModel, settings: Settings) -> FastAPI:
     @api.get("/info", dependencies=keyed)
     async def info() -> dict[str, Any]:
         """The model and the limits, under Text Embeddings Inference's names."""
-        classifier, sha = model.current
+        classifier, sha, _ = model.current
         config, labels = classifier.folder.config, classifier.folder.config.label_keys()
         longest = classifier.folder.read_json(TOKENIZER_CONFIG).get("model_max_length")
         return {

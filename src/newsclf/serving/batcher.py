@@ -33,12 +33,12 @@ class Batcher:
 
     def submit(self, job: Job, size: int) -> asyncio.Future[str]:
         """The reply to come. `size` is the request's, in bytes."""
-        classifier = self._model.current.classifier
-        labels = len(classifier.labels)
+        model = self._model.current
+        labels = len(model.classifier.labels)
         given = job.options.for_model(labels).get("top_k", 1)
         if len(job.texts) > (most := MAX_REPLY_SCORES // given):
             raise Refusal(413, "batch_size", f"With {given:,} labels a text, send at most {most:,} texts.")
-        work = size * (TORCH_WORK if classifier.folder.config.needs_torch else 1) + len(job.texts) * labels * SCORE_WORK
+        work = size * (TORCH_WORK if model.needs_torch else 1) + len(job.texts) * labels * SCORE_WORK
         reply = asyncio.get_running_loop().create_future()
         self._queue.append(Waiting(job, work, reply))
         self._task = self._task or asyncio.create_task(self._empty_queue())  # runs after the requests that are ready
@@ -49,7 +49,7 @@ class Batcher:
             batch, model = self._next_batch(), self._model.current
             jobs = [waiting.job for waiting in batch]
             # A thread keeps /health and refusals quick meanwhile, but costs more than a compiled model's usual batch.
-            if batch[0].work > BATCH_WORK or model.classifier.folder.config.needs_torch:
+            if batch[0].work > BATCH_WORK or model.needs_torch:
                 replies = await asyncio.to_thread(_answer, model, jobs)
             else:
                 replies = _answer(model, jobs)
@@ -83,7 +83,9 @@ def _answer(model: Loaded, jobs: list[Job]) -> list[str | Refusal]:
     options = jobs[0].options
     keywords = options.for_model(len(model.classifier.labels))
     try:
-        predictions = classify(model.classifier, [text for job in jobs for text in job.texts], **keywords)
+        predictions = classify(
+            model.classifier, [text for job in jobs for text in job.texts], fallback=model.fallback, **keywords
+        )
         rows = iter(json_rows(predictions, options))
         metrics.record(predictions)
     except NewsclfError as error:

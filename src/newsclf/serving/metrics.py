@@ -6,7 +6,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from newsclf.inference.predictions import Predictions
+from newsclf.inference.predictions import USED_FALLBACK, Predictions
 
 NOVEL = 0.95
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -19,6 +19,7 @@ BATCH_SIZE = Histogram("te_batch_next_size", "Texts scored together.", buckets=[
 LABELS = Counter("newsclf_predictions", "Texts, by their likeliest label.", ["label"])
 SCORES = Counter("newsclf_top_score", "The sum of the texts' top probabilities.")
 NOVEL_TEXTS = Counter("newsclf_novel_texts", f"Texts whose novelty is over {NOVEL}.")
+FALLBACK_TEXTS = Counter("newsclf_fallback_texts", "Texts that the fallback model was asked about.")
 RELOADS = Counter("newsclf_model_reloads", "Times that a worker opened a changed model folder.", ["outcome"])
 # Keyed by whether the request is a batch. Looking a label up takes longer than counting does.
 REQUESTS_BY, SUCCESSES_BY = ([counter.labels("single"), counter.labels("batch")] for counter in (REQUESTS, SUCCESSES))
@@ -31,6 +32,8 @@ def record(predictions: Predictions) -> None:
     for label in counts.nonzero()[0].tolist():
         LABELS.labels(predictions.classes[label]).inc(int(counts[label]))
     NOVEL_TEXTS.inc(int(np.count_nonzero(predictions.extras["novelty"] > NOVEL)))
+    if USED_FALLBACK in predictions.extras:
+        FALLBACK_TEXTS.inc(int(predictions.extras[USED_FALLBACK].sum()))
 
 
 def exposition() -> bytes:

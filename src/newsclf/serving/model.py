@@ -10,6 +10,8 @@ from typing import NamedTuple
 from newsclf.console import logger, note
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier
+from newsclf.inference.fallback import Fallback, check_fallback_options
+from newsclf.inference.other_models import OtherModel
 from newsclf.inference.predictions import classify
 from newsclf.saved.folder import CONFIG, TOKENIZER, WEIGHTS, open_folder
 from newsclf.serving import metrics
@@ -23,6 +25,11 @@ WARM_UP = ["A text.", "<p>Caf\u00e9 &amp; \u4e2d\u6587</p>" * 200]  # markup and
 class Loaded(NamedTuple):
     classifier: Classifier
     sha: str  # of the watched files
+    fallback: Fallback | None
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.classifier.folder.config.needs_torch or bool(self.fallback and self.fallback.model.needs_torch)
 
 
 class LiveModel:
@@ -30,6 +37,8 @@ class LiveModel:
 
     def __init__(self, settings: Settings) -> None:
         self._name, self._path = settings.name, settings.path
+        check_fallback_options(settings.fallback, settings.threshold, settings.fallback_labels)
+        self._settings, self._second = settings, settings.fallback and OtherModel(settings.fallback, "fallback")
         self._tried = self._stamps()
         self.current = self._load()
 
@@ -60,10 +69,13 @@ class LiveModel:
         if self._stamps() != self._tried:
             raise NewsclfError(f"'{self._name}' changed while it was being read. Try again.")
         classifier, digest = Classifier(folder), hashlib.sha256()
-        classify(classifier, WARM_UP)
+        fallback, threshold = None, self._settings.threshold
+        if self._second and threshold is not None:
+            fallback = Fallback(self._second, classifier.schema, threshold, self._settings.fallback_labels)
+        classify(classifier, WARM_UP, fallback=fallback)
         for name in WATCHED:
             digest.update(dict(folder.files)[name])
-        return Loaded(classifier, digest.hexdigest())
+        return Loaded(classifier, digest.hexdigest(), fallback)
 
     def _stamps(self) -> list[tuple[int, int, int]] | None:
         """None if a file is missing, as between the two renames of `train --overwrite`."""

@@ -102,6 +102,7 @@ class Prediction(BaseModel):
     labels: list[str] = []
     scores: list[float] = []
     novelty: float | None
+    used_fallback: bool = False  # only where the service has one
 
 
 class ClassifyReply(BaseModel):

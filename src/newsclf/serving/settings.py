@@ -18,3 +18,6 @@ class Settings:
     max_batch: int  # texts in a request
     max_queue: int  # requests that one worker holds
     log_level: int
+    threshold: float | None  # below which `fallback` is asked
+    fallback: str | None
+    fallback_labels: dict[str, str]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 
 from newsclf.console import logger, note
@@ -114,6 +115,9 @@ class Service:
 def serve(
     model: str | os.PathLike,
     *,
+    threshold: float | None = None,
+    fallback: str | os.PathLike | None = None,
+    fallback_labels: Mapping[str, str] | None = None,
     host: str = HOST,
     port: int = PORT,
     api_key: str | None = None,
@@ -126,10 +130,11 @@ def serve(
 
     Args:
         model: A model folder, which is opened again whenever it changes, or a Hub model id.
+        threshold, fallback, fallback_labels: A slower model for unsure texts, as in `predict`. It is opened once.
         host: The address to listen on. Any but loopback needs a key.
         port: 0 takes any free one.
         api_key: What clients must send as a bearer token. By default, the variable NEWSCLF_API_KEY.
-        workers: Processes. By default one for each core, or one in all for a model that runs in torch.
+        workers: Processes. By default one for each core, or one in all with a fallback or a model that runs in torch.
         max_body: The most bytes in a request.
         max_batch: The most texts in a request.
         max_queue: The most requests that a worker holds before it refuses more.
@@ -139,10 +144,24 @@ def serve(
         if value is not None and value < 1:
             raise NewsclfError(f"{name} is {value}. Expected 1 or more.")
     api_key = (api_key or os.environ.get(KEY_VARIABLE, "")).strip() or None
+    if (threshold is None) != (fallback is None) or (fallback_labels and fallback is None):
+        raise NewsclfError(
+            "Give --threshold and --fallback together. To withhold unsure labels, send a threshold in the request."
+        )
     folder = open_folder(model)
-    needs_torch = folder.config.needs_torch  # which shares one batch among the cores itself
+    needs_torch = folder.config.needs_torch or fallback is not None  # torch shares one batch among the cores itself
     workers = workers or (1 if needs_torch else usable_cores())
-    settings = Settings(folder.name, folder.path, api_key, workers, log_level=logger.getEffectiveLevel(), **limits)
+    settings = Settings(
+        folder.name,
+        folder.path,
+        api_key,
+        workers,
+        log_level=logger.getEffectiveLevel(),
+        threshold=threshold,
+        fallback=None if fallback is None else os.fspath(fallback),
+        fallback_labels=dict(fallback_labels or {}),
+        **limits,
+    )
     return Service(_listen(host, port, api_key), settings)
 
 

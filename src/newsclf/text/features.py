@@ -100,7 +100,7 @@ class _Records:
         fingerprints[rows, ngrams.FINGERPRINT], idfs[rows, ngrams.IDF] = ngrams.fingerprints_of(keys), featuriser.idf
         records[rows, 2 * ngrams.PAYLOAD :] = payload
         self._sizes, self._size, self._per_thread = featuriser.settings["range"], len(records), threading.local()
-        self._shared = (
+        self._shared: tuple[Any, ...] = (
             *self._sizes,
             "tfidf" in self._weighting,
             tokens,
@@ -117,7 +117,7 @@ class _Records:
         longest = tokens.longest_bound
         most, frequencies = longest * self._sizes[1] + 4, _term_frequencies(self._weighting, (longest + 4).bit_length())
         room = np.empty((2, most), np.int64), np.empty((2, most), np.uint32), np.empty(most, np.float32)
-        return ngrams.Tables(*self._shared, *self._per_thread.counts, frequencies, *room)
+        return ngrams.Tables(*self._shared, *self._per_thread.counts, frequencies, *room)  # type: ignore[call-arg]
 
 
 @cache

@@ -12,13 +12,10 @@ from newsclf.data.copies import group_copies
 from newsclf.data.corpus import Corpus
 from newsclf.data.schema import Schema
 from newsclf.data.split import Split
-from newsclf.errors import NewsclfError
-from newsclf.inference.classifier import load
+from newsclf.inference.other_models import OtherModel
 from newsclf.recipe.schema import Recipe
-from newsclf.saved.folder import holds_model
 from newsclf.text.ragged import Ragged, pack_column
 from newsclf.training.preprocessing import PreparedCorpus
-from newsclf.vectors.pretrained import pretrained_folder
 
 TEMPERATURE = 2  # softens the teacher, whose second choices are what labels do not tell
 LABEL_SHARE = 0.3  # of a labelled row's target
@@ -69,31 +66,6 @@ def new_texts(texts: pa.Array, corpus: Corpus) -> tuple[pa.Array, np.ndarray]:
 
 def _open_teacher(recipe: Recipe, corpus: Corpus) -> Callable[[Ragged], np.ndarray]:
     """A function from texts to probabilities, with columns ordered as the corpus's labels."""
-    name = str(recipe.training.teacher)
-    folder = pretrained_folder(name)
-    if holds_model(folder):
-        classifier = load(name)
-        names, predict = classifier.labels, classifier.predict_proba
-    else:
-        from newsclf.inference.transformer import TransformerScorer
-
-        try:
-            scorer = TransformerScorer(folder)
-        except (OSError, ValueError) as error:
-            raise NewsclfError(
-                f"The teacher '{name}' is not a text classifier: {str(error).splitlines()[0]}."
-            ) from None
-        names = [label for _, label in sorted(scorer.model.config.id2label.items())]
-
-        def predict(texts: Ragged) -> np.ndarray:  # type: ignore[misc]
-            scores = scorer(texts)[0]
-            return special.expit(scores) if corpus.schema.multi_label else special.softmax(scores, 1)
-
-    columns = {recipe.training.teacher_labels.get(label, label).casefold(): at for at, label in enumerate(names)}
-    if missing := [label for label in corpus.schema.labels if label.casefold() not in columns]:
-        raise NewsclfError(
-            f"The teacher's labels are {', '.join(names[:20])}, and none is '{missing[0]}'. "
-            f"Match them with training.teacher_labels, such as training.teacher_labels.{names[0]}={missing[0]}"
-        )
-    order = [columns[label.casefold()] for label in corpus.schema.labels]
-    return lambda texts: predict(texts)[:, order]
+    teacher = OtherModel(str(recipe.training.teacher), "teacher")
+    columns = teacher.columns(corpus.schema, recipe.training.teacher_labels, "training.teacher_labels.")
+    return lambda texts: teacher.probabilities(texts, corpus.schema.multi_label)[:, columns]
