@@ -133,9 +133,9 @@ def test_threads_that_send_one_text_a_call_keep_apart(classifier):
         assert [found for (found,) in pool.map(classifier.predict, TEXTS * 10)] == classifier.predict(TEXTS) * 10
 
 
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_pipeline_skips_torch_and_follows_changed_weights(trained, classifier, side):
-    run = pipeline("text-classification", model=str(trained("blend")), batch_size=8)
+@pytest.mark.parametrize(("side", "batch_size"), [("left", 8), ("right", 8), ("right", 1)])
+def test_pipeline_skips_torch_and_follows_changed_weights(trained, classifier, side, batch_size):
+    run = pipeline("text-classification", model=str(trained("blend")), batch_size=batch_size)
     run.tokenizer.padding_side = side
     run.model.network.register_forward_hook(lambda *_: pytest.fail("it ran in torch"))
     assert [row["label"] for row in run(TEXTS[:20])] == classifier.predict(TEXTS[:20])

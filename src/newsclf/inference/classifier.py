@@ -177,7 +177,7 @@ class Classifier:
             one = self._per_thread.one_text
         except AttributeError:
             one = self._per_thread.one_text = OneText.of(self._score, self._calibrator)
-        return one if one and one.run(texts) else None
+        return one if one and one.read(texts) else None
 
     def explain(self, text: str, *, label: str | None = None) -> "Explanation":
         """The text's words, each with a signed weight for `label`, by default the likeliest one."""

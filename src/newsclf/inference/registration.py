@@ -11,6 +11,7 @@ from newsclf.models.modeling import NewsclfForSequenceClassification
 def _compiled_logits(*arguments: Any) -> Any:
     from newsclf.inference.piped import compiled_logits  # numba takes half a second to import
 
+    NewsclfForSequenceClassification.shortcut = compiled_logits
     return compiled_logits(*arguments)
 
 
