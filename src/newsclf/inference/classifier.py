@@ -42,9 +42,9 @@ class Classifier:
         self._probabilities = self._calibrator.probabilities
         self._fallback: tuple[Any, OtherModel] | None = None  # the last one, as it was given and opened
         try:
-            self._score = open_scorer(folder)
-            self._probabilities(*self._score(pack_strings([""]))[:2])  # shapes must fit
-            self.novelty_table = Novelty.open(folder, self._score.token_count)
+            self._scorer = open_scorer(folder)
+            self._probabilities(*self._scorer(pack_strings([""]))[:2])  # shapes must fit
+            self.novelty_table = Novelty.open(folder, self._scorer.token_count)
         except NewsclfError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError, SafetensorError) as error:
@@ -96,7 +96,7 @@ class Classifier:
 
     def tokens(self, block: Ragged) -> Ragged:
         """The ids by which `novelty_table` knows some texts."""
-        return self._score.tokens(block)
+        return self._scorer.tokens(block)
 
     def require_novelty(self, max_novelty: float = 1) -> Novelty:
         """Raise unless the model can tell novelty, and `max_novelty` is a share."""
@@ -167,17 +167,23 @@ class Classifier:
             best[novel] = -1
         return self._names[best].tolist()
 
+    def _score(self, block: Ragged) -> tuple[np.ndarray, np.ndarray, Ragged]:
+        """What the scorer gives. The tokens last only until this thread's next call."""
+        if len(block) == 1 and (one := self._read_one(block.values[block.offsets[0] : block.offsets[1]])):
+            return one.scores.copy(), one.evidence.copy(), one.tokens
+        return self._scorer(block)
+
     def _as_one_text(self, texts: Any) -> OneText | None:
-        """This thread's arrays, filled, if there is just one text and it can go that way."""
-        if type(texts) is list and len(texts) == 1:
-            texts = texts[0]
-        elif type(texts) is not str:
-            return None
+        text = texts[0] if type(texts) is list and len(texts) == 1 else texts
+        return self._read_one(text) if type(text) is str else None
+
+    def _read_one(self, text: str | np.ndarray) -> OneText | None:
+        """This thread's arrays, filled, if the model and the text can go that way."""
         try:
             one = self._per_thread.one_text
         except AttributeError:
-            one = self._per_thread.one_text = OneText.of(self._score, self._calibrator)
-        return one if one and one.read(texts) else None
+            one = self._per_thread.one_text = OneText.of(self._scorer, self._calibrator)
+        return one if one and one.read(text) else None
 
     def explain(self, text: str, *, label: str | None = None) -> "Explanation":
         """The text's words, each with a signed weight for `label`, by default the likeliest one."""
@@ -198,11 +204,16 @@ class Classifier:
         """Each text's label numbers, likeliest first, and which to show: the predicted ones, or else the `top_k`."""
         shown = self.chosen(probabilities, threshold=threshold) if top_k is None else probabilities >= (threshold or 0)
         order = probabilities.argmax(1)[:, None] if top_k == 1 else np.argsort(-probabilities, 1, "stable")[:, :top_k]
-        return order, np.take_along_axis(shown, order, 1)
+        return order, in_order(shown, order)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled with its files' contents, so that a worker on another machine needs no shared disk."""
         return _reopened, (self.folder,)
+
+
+def in_order(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`np.take_along_axis(values, order, 1)`, whose checks take longer than one text does."""
+    return values[np.arange(len(order))[:, None], order]
 
 
 @lru_cache(maxsize=2)  # engines such as Dask send the model again with every task

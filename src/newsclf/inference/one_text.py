@@ -68,12 +68,12 @@ class OneText(OneRow):
             scorer.scanner.max_length,
         )
 
-    def read(self, text: str) -> bool:
-        """Tokenise and score it. False if it needs the general path: it is long, unusual, or not a string."""
+    def read(self, text: str | np.ndarray) -> bool:
+        """Score a string, or its bytes. False if it needs the general path, being long or unusual."""
         try:
-            data = str.encode(text)
+            data = text.encode() if isinstance(text, str) else text.data
             self._bytes[: len(data)], self._offsets[1] = data, len(data)
-        except (TypeError, ValueError):
+        except ValueError:
             return False
         if self._scan() != WHOLE or self._token_offsets[1] > self._most_tokens:
             return False

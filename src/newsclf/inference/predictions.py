@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from newsclf.inference.batching import Texts, map_blocks
-from newsclf.inference.classifier import Classifier
+from newsclf.inference.classifier import Classifier, in_order
 from newsclf.messages import counted
 from newsclf.text.ragged import Ragged, concatenate, pack_strings
 
@@ -62,9 +63,11 @@ def decide(
     order, shown = classifier.ranking(probabilities, top_k=top_k if listed else 1, threshold=threshold)
     if max_novelty is not None:
         shown &= (extras["novelty"] <= max_novelty)[:, None]
-    ranks = top_k or 1 + np.flatnonzero(shown.any(0)).max(initial=0)
-    order, shown = order[:, :ranks].astype(np.int32), shown[:, :ranks].copy()
-    scores = np.take_along_axis(probabilities, order, 1)
+    if listed and not top_k:  # a multi-label model's ranking has every label
+        ranks = 1 + np.flatnonzero(shown.any(0)).max(initial=0)
+        order, shown = order[:, :ranks], shown[:, :ranks].copy()
+    order = order.astype(np.int32)
+    scores = in_order(probabilities, order)
     return Predictions(classifier.labels, classifier.multi_label, listed, texts, order, scores, shown, extras)
 
 
@@ -130,7 +133,7 @@ class Predictions:
 
     def to_json(self) -> str:
         """JSON Lines. Labels are encoded once: a million calls of `json.dumps` would take seconds."""
-        names = [json.dumps(name, ensure_ascii=False) for name in self.classes]
+        names = json_strings(tuple(self.classes))
         fields: dict[str, list[Any]] = {}  # a field's template -> its values
         if not self.multi_label:
             fields = {'"label": %s': self._best(names, "null"), '"score": %.6f': self.scores[:, 0].tolist()}
@@ -191,12 +194,17 @@ class Predictions:
         return f'<table class="tex2jax_ignore mathjax_ignore">{caption}<tr>{header}</tr>{body}</table>'
 
     def _best(self, names: list[str], missing: str) -> list[str]:
-        return np.array([*names, missing], object)[np.where(self.shown[:, 0], self.order[:, 0], -1)].tolist()
+        return [*map([*names, missing].__getitem__, np.where(self.shown[:, 0], self.order[:, 0], -1).tolist())]
 
     def _lists(self, names: list[str]) -> Iterator[tuple[list[str], list[float]]]:
         labels, scores = np.array(names, object)[self.order[self.shown]].tolist(), self.scores[self.shown].tolist()
         ends = self.shown.sum(1).cumsum().tolist()
         return ((labels[start:end], scores[start:end]) for start, end in zip([0, *ends], ends, strict=False))
+
+
+@lru_cache(maxsize=4)
+def json_strings(names: tuple[str, ...]) -> list[str]:
+    return [json.dumps(name, ensure_ascii=False) for name in names]
 
 
 def joined(parts: list[Predictions]) -> Predictions:

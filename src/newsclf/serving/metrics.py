@@ -1,5 +1,6 @@
 """Prometheus metrics, summed over the workers. Those that begin with te_ are Text Embeddings Inference's."""
 
+import functools
 import re
 
 import numpy as np
@@ -23,6 +24,7 @@ FALLBACK_TEXTS = Counter("newsclf_fallback_texts", "Texts that the fallback mode
 RELOADS = Counter("newsclf_model_reloads", "Times that a worker opened a changed model folder.", ["outcome"])
 # Keyed by whether the request is a batch. Looking a label up takes longer than counting does.
 REQUESTS_BY, SUCCESSES_BY = ([counter.labels("single"), counter.labels("batch")] for counter in (REQUESTS, SUCCESSES))
+LABEL_COUNTERS = functools.cache(LABELS.labels)
 
 
 def record(predictions: Predictions) -> None:
@@ -30,8 +32,9 @@ def record(predictions: Predictions) -> None:
     SCORES.inc(float(predictions.scores[:, 0].sum()))
     counts = np.bincount(predictions.order[:, 0])
     for label in counts.nonzero()[0].tolist():
-        LABELS.labels(predictions.classes[label]).inc(int(counts[label]))
-    NOVEL_TEXTS.inc(int(np.count_nonzero(predictions.extras["novelty"] > NOVEL)))
+        LABEL_COUNTERS(predictions.classes[label]).inc(int(counts[label]))
+    if novel := int(np.count_nonzero(predictions.extras["novelty"] > NOVEL)):
+        NOVEL_TEXTS.inc(novel)
     if USED_FALLBACK in predictions.extras:
         FALLBACK_TEXTS.inc(int(predictions.extras[USED_FALLBACK].sum()))
 

@@ -1,6 +1,5 @@
 """The three ways to ask for predictions. Each endpoint turns a request's body into a `Job`."""
 
-import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from newsclf.errors import NewsclfError
-from newsclf.inference.predictions import Predictions
+from newsclf.inference.predictions import Predictions, json_strings
 
 ERROR_TYPES = {424: "Backend", 429: "Overloaded"}  # any other is "Validation"
 LEAST_PROBABILITY = 1e-30  # keeps a logit finite
@@ -155,7 +154,7 @@ def json_rows(predictions: Predictions, options: Options) -> list[str]:
         scores = np.log(scores.clip(LEAST_PROBABILITY) / divisor.clip(LEAST_PROBABILITY))
     elif options.scores not in ("probabilities", own_function):
         raise NewsclfError(f"This model's scores come from a {own_function}. Leave out function_to_apply.")
-    names = np.array([json.dumps(name, ensure_ascii=False) for name in predictions.classes], object)
+    names = np.array(json_strings(tuple(predictions.classes)), object)
     cells = np.stack([names[predictions.order], scores], 2).reshape(len(scores), 2 * scores.shape[1])
     template = "[" + ", ".join(['{"label": %s, "score": %.7g}'] * scores.shape[1]) + "]"
     return [template % tuple(row) for row in cells.tolist()]
