@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from common import LANGUAGES, corpus, parser, print_header, print_row
-from inference import PRESETS, on_cores, side_by_side, train_rivals
+from rivals import PRESETS, on_cores, side_by_side, train_rivals
 
 TURNS = 9  # most of the test splits take a millisecond
 
