@@ -69,7 +69,7 @@ def test_a_novel_text_is_turned_away_and_not_sent_on(quick, trained):
 
 def test_any_hub_classifier_can_be_the_fallback_once_its_labels_are_matched(quick, stock):
     command = ["predict", quick, *TEXTS, "--threshold", 0.8, "--fallback", stock]
-    assert "--fallback-label LABEL_0=Business" in cli(*command).stderr
+    assert "'LABEL_2', and none is 'Business'" in cli(*command).stderr
     renamed = {f"LABEL_{number}": label for number, label in enumerate(TOPICS)}
     done = cli(*command, *(f"--fallback-label={old}={new}" for old, new in renamed.items()))
     assert [line.split("\t")[0] for line in done.stdout.splitlines()] == LABELS

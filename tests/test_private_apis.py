@@ -33,6 +33,12 @@ def test_numba_still_compiles_without_reference_counts():
         jit.borrowing(lambda size: np.zeros(size).sum())(3)
 
 
+def test_a_helper_runs_inside_a_kernel_and_has_no_machine_code_of_its_own():
+    assert jit.borrowing(lambda key: hashing.scatter(key))(1) == int(hashing.GOLDEN) >> 32
+    with pytest.raises(KeyError):
+        hashing.scatter(1)
+
+
 def test_numba_counts_leading_and_trailing_zeros():
     from numba import njit
     from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros

@@ -44,14 +44,10 @@ class OtherModel:
         names = [renamed.get(label, label) for label in self.labels]
         places = {name.casefold(): at for at, name in enumerate(names)}
         if missing := [label for label in schema.labels if label.casefold() not in places]:
-            ours = {label.casefold() for label in schema.labels}
-            spare = next(
-                (label for label, name in zip(self.labels, names, strict=True) if name.casefold() not in ours), None
+            raise NewsclfError(
+                f"The {self._role}'s labels are {listing(names)}, and none is '{missing[0]}'. "
+                f"If they only differ in name, say which is which with {option}ITS=OURS for each."
             )
-            advice = (
-                f"Match them with {option}{spare}={missing[0]}" if spare else "Choose a model that has every label."
-            )
-            raise NewsclfError(f"The {self._role}'s labels are {listing(names)}, and none is '{missing[0]}'. {advice}")
         return [names.index(label) if label in names else places[label.casefold()] for label in schema.labels]
 
     def probabilities(self, texts: Ragged, multi_label: bool) -> np.ndarray:

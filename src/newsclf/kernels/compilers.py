@@ -40,6 +40,6 @@ class KernelCompiler(compiler.Compiler):
 class HelperCompiler(compiler.Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _OnlyLinked(self.state.targetctx.codegen(), function.__qualname__)
-        # numba knows compiled code by a built-in function of its own, which for a helper is never called.
-        self.state.targetctx.get_executable = lambda *_: [].clear
+        # numba knows compiled code by a built-in function of its own, for Python to call. This one only raises.
+        self.state.targetctx.get_executable = lambda *_: {}.popitem
         return super().compile_extra(function)
