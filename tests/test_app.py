@@ -172,7 +172,7 @@ def test_the_sample_is_trained_once_and_again_when_it_changes(tmp_path, monkeypa
 
 def test_a_restart_opens_on_the_newest_model_in_runs_unless_one_is_named(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(models, "sample_model", lambda: trained("cnn"))
+    monkeypatch.setattr(models, "sample_model", lambda _: trained("cnn"))
     for age, name in enumerate(("runs/inbox-labels/model-1", "runs/older", "runs/unfinished.partial/model"), 1):
         os.utime(shutil.copytree(trained("cnn"), tmp_path / name) / "config.json", (0, 100 - age))
     assert models.Models([], with_runs=True).names() == ["runs/inbox-labels/model-1", "runs/older", "model"]

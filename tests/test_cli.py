@@ -17,6 +17,10 @@ def json_lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def test_the_version_is_shown():
+    assert cli("--version").stdout == f"newsclf {newsclf.__version__}\n"
+
+
 def test_texts_get_a_line_each(trained):
     lines = cli("predict", trained("cnn"), *TEXTS).stdout.splitlines()
     assert [line.split("\t")[0] for line in lines] == list(EXAMPLES)

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import shlex
 from collections.abc import Collection
 
 
@@ -25,4 +26,21 @@ def suggest(word: str, choices: Collection[str], otherwise: str = "", *, prefix:
 def require(module: str, extra: str) -> None:
     """Stop with the install command when an optional dependency is missing."""
     if importlib.util.find_spec(module) is None:
-        raise NewsclfError(f"This needs {module}. In your newsclf checkout, run: pip install '.[{extra}]'")
+        elsewhere = shlex.join(_packages_of(extra) or [module])
+        raise NewsclfError(
+            f"This needs {module}. Run: pip install {elsewhere}\nOr, in a newsclf checkout: pip install '.[{extra}]'"
+        )
+
+
+def _packages_of(extra: str) -> list[str]:
+    """An install from a wheel or a git URL has no checkout, and newsclf is not on PyPI to ask for by name."""
+    from importlib import metadata
+
+    try:
+        lines = metadata.requires("newsclf") or []
+    except metadata.PackageNotFoundError:  # a copy of the source, as in an exported service
+        return []
+    from packaging.requirements import Requirement
+
+    needs = [(Requirement(line).marker, line.partition(";")[0]) for line in lines]
+    return [name for marker, name in needs if marker and marker.evaluate({"extra": extra})]

@@ -28,13 +28,14 @@ class Demo:
     url: str
     models: list[str]
     _page: Any = field(repr=False)
+    _subject: str = field(repr=False)
 
     def wait(self) -> None:
         """Serve until interrupted, then close."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes the uploads too
         with suppress(KeyboardInterrupt):  # Gradio's own wait would let each open page hold up the exit
-            note(f"Serving {', '.join(self.models)} at {self.url} (Ctrl+C stops it).")
+            note(f"Serving {self._subject} at {self.url} (Ctrl+C stops it).")
             while self._page.is_running:
                 time.sleep(0.2)
         self.close()
@@ -73,8 +74,11 @@ def label(
         data, classes, model=model, out=out, text=text, label=label, header=header, multi_label=multi_label
     )
     note(f"{labeller.labelled:,} of {labeller.texts:,} texts are labelled. Answers go to {labeller.answers_path}.")
+    shown = Models([model] if model else [], with_runs=True, folder=labeller.path, preset="fast")
+    with suppress(NewsclfError):  # the page says what is wrong with it
+        shown[shown.names()[0]]  # opened now, since transformers breaks if two threads import it at once
     labeller.next(wait=False)  # the guesses start while the page is built
-    return _serve(Models([model] if model else [], with_runs=True, folder=labeller.path), LOOPBACK[0], port, labeller)
+    return _serve(shown, LOOPBACK[0], port, labeller)
 
 
 def _serve(shown: Models, host: str, port: int | None, labeller: Any = None) -> Demo:
@@ -100,7 +104,7 @@ def _serve(shown: Models, host: str, port: int | None, labeller: Any = None) -> 
         raise NewsclfError(
             f"Cannot listen on {host}, port {port or '7860 and up'}. Choose another --port or --host."
         ) from None
-    return Demo(url, list(shown.served), page)
+    return Demo(url, list(shown.served), page, "the labelling page" if labeller else ", ".join(shown.served))
 
 
 def launch(models: Sources = (), *, host: str = "127.0.0.1", port: int | None = None, in_space: bool = False) -> None:

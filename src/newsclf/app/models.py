@@ -12,7 +12,7 @@ from filelock import FileLock
 
 import newsclf
 from newsclf.bundled import bundled
-from newsclf.console import note
+from newsclf.console import note, silenced
 from newsclf.errors import NewsclfError
 from newsclf.inference.classifier import Classifier, load
 from newsclf.saved.config import FORMAT
@@ -22,11 +22,21 @@ RUNS = Path("runs")
 
 
 class Models:
-    """With no `sources`, the sample stands in. `with_runs` adds those in `runs/` and `folder`, opened on demand."""
+    """`with_runs` adds those in `runs/` and `folder`, opened on demand.
 
-    def __init__(self, sources: Sequence[str | os.PathLike], *, with_runs: bool = False, folder: Path = RUNS) -> None:
+    With no `sources`, the sample stands in, trained by its own recipe or else by `preset`.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[str | os.PathLike],
+        *,
+        with_runs: bool = False,
+        folder: Path = RUNS,
+        preset: str | None = None,
+    ) -> None:
         self.served: dict[str, Classifier] = {}
-        for source in sources or [sample_model()]:
+        for source in sources or [sample_model(preset)]:
             classifier = load(source)
             self.served[shown_name(classifier, self.served)] = classifier
         self.with_runs, self._is_sample, self._started = with_runs, not sources, time.time()
@@ -74,15 +84,16 @@ def shown_name(classifier: Classifier, taken: Container[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-def sample_model() -> Path:
+def sample_model(preset: str | None = None) -> Path:
     """The bundled sample's model, trained on first use and again if the sample changes."""
     from huggingface_hub import cached_assets_path
 
     recipe = bundled("recipes") / "sample.yaml"
     digest = hashlib.sha256(recipe.read_bytes() + recipe.with_suffix(".csv").read_bytes()).hexdigest()
-    cache = cached_assets_path("newsclf", "demo", f"{FORMAT}-{digest[:12]}")
+    cache = cached_assets_path("newsclf", "demo", f"{FORMAT}-{digest[:12]}" + f"-{preset}" * bool(preset))
     with FileLock(cache / "lock"):
         if not holds_model(cache / "sample"):
-            note(f"Training the sample model, once, into {cache}.")
-            newsclf.train(recipe, out=cache / "sample")
+            with silenced(bool(preset)):  # one that only stands in is quick, and would puzzle
+                note(f"Training the sample model, once, into {cache}.")
+                newsclf.train(recipe, out=cache / "sample", preset=preset)
     return cache / "sample"

@@ -36,7 +36,8 @@ def build_page(models: Models, labeller: "Labeller | None" = None) -> gr.Blocks:
     # Given an address in place of an upload, Gradio would download it, whatever its size. It has no setting for this.
     gr.processing_utils.async_ssrf_protected_download = _refuse_address
     first = next(iter(models.served))
-    with gr.Blocks(title=f"{first} · newsclf", analytics_enabled=False, delete_cache=(300, KEEP_FILES_SECONDS)) as page:
+    title = f"{labeller.path.name if labeller else first} · newsclf"
+    with gr.Blocks(title=title, analytics_enabled=False, delete_cache=(300, KEEP_FILES_SECONDS)) as page:
         with gr.Row(elem_id="model-row"):
             with gr.Column(min_width=300):
                 heading = html(render("heading", first, models[first]))

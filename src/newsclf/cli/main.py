@@ -17,6 +17,7 @@ import typer
 from newsclf.console import silenced
 from newsclf.cores import cpu_quota, usable_cores
 from newsclf.errors import NewsclfError, is_interrupt
+from newsclf.version import __version__
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -61,6 +62,19 @@ app = typer.Typer(
 )
 for name in COMMANDS:
     app.command()(with_quiet(getattr(importlib.import_module(f"newsclf.cli.{name}"), name)))
+
+
+def show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"newsclf {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version.")] = False,
+) -> None:
+    """Those that come before any command."""
 
 
 def main(errors: TextIO | None = None) -> None:

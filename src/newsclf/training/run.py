@@ -165,8 +165,8 @@ def read_corpus(
     from newsclf.data.corpus import load_corpus
 
     corpus = load_corpus(spec, recipe.seed, data, few_labels=few_labels)
-    sizes = ", ".join(f"{len(split):,} {name}" for name, split in corpus.splits.items())
-    note(f"{len(corpus.schema.labels):,} classes; rows: {sizes}.")
+    sizes = ", ".join(f"{len(split):,} {name}" for name, split in corpus.splits.items() if split)
+    note(f"{len(corpus.schema.labels):,} classes; {f'rows: {sizes}' if sizes else 'no labelled rows'}.")
     return corpus if keeps_unlabelled else replace(corpus, unlabelled=None)
 
 

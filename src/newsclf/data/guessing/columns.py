@@ -229,7 +229,10 @@ def _label_candidates(batch: pa.RecordBatch, names: list[str], *, has_text: bool
             "If each line holds its label, say where, as in text@label or 'label text': "
             f"give {how_to_set('data.pattern=text@label', '--pattern text@label')}."
         )
-    raise NewsclfError(f"Found no label column among {listing(batch.schema.names, 30)}. {fix}")
+    raise NewsclfError(
+        f"Found no label column among {listing(batch.schema.names, 30)}. {fix} "
+        "If the texts have no labels, give `newsclf train` or `newsclf label` a --class NAME for each class."
+    )
 
 
 def _same_classes(batch: pa.RecordBatch, names: list[str], other: str) -> list[str]:
