@@ -90,3 +90,8 @@ def test_demo_serves_until_it_is_closed(trained, monkeypatch):
         demo.close()
     with pytest.raises(httpx.ConnectError):
         httpx.get(demo.url, trust_env=False)
+
+
+def test_a_run_can_be_given_as_a_model(toy_csv, tmp_path):
+    run = newsclf.train(toy_csv, {"data.validation_share": 0.2}, preset="fast", out=tmp_path / "model")
+    assert newsclf.evaluate(run, toy_csv, against=run).accuracy == newsclf.evaluate(run.path, toy_csv).accuracy

@@ -1,5 +1,6 @@
 """The docs are true: their examples run, their links lead somewhere, and they name every recipe key."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -46,7 +47,7 @@ def test_every_example_runs(readers_folder, tiny_encoder, tmp_path):
         hub.add("dataset", "fancyzhx/ag_news", {"data/train-00000-of-00001.parquet": parquet(toy_rows())})
         env = hub.environment(tmp_path / "home") | {
             "HF_TOKEN": WRITE_TOKEN,
-            "PYTHONPATH": str(ROOT / "tests"),
+            "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")]),
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }

@@ -47,6 +47,12 @@ def test_other_text_raises_it_and_names_its_words(model, tmp_path, monkeypatch):
     assert (tmp_path / "runs/like.drift.html").is_file()
 
 
+def test_the_verdict_names_a_group_that_has_drifted_when_the_whole_has_not(model):
+    texts = [*like(2000), *["Access denied, please enable cookies"] * 60]
+    found = newsclf.drift(model, {"text": texts, "day": ["Monday"] * 2000 + ["Tuesday"] * 60}, by="day")
+    assert not found.drifted and found.verdict.endswith("but there is in 'Tuesday'.")
+
+
 def test_a_changed_mix_of_classes_raises_it(model):
     found = newsclf.drift(model, {"text": [text for text, label in toy_rows(600, 3) if label != "Science"]})
     assert found.metrics["signs"] == ["classes"]

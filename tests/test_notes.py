@@ -9,6 +9,7 @@ from toy import cli, toy_rows
 
 import newsclf
 from newsclf.cli.main import COMMANDS
+from newsclf.console import progress
 
 
 @pytest.fixture
@@ -43,3 +44,11 @@ def test_a_program_with_its_own_logging_gets_each_note_once(toy_csv, tmp_path, m
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(sys.stderr)])
     newsclf.train(toy_csv, preset="fast", out=tmp_path / "model")
     assert capsys.readouterr().err.count("3 classes") == 1
+
+
+def test_a_notebook_without_widgets_gets_no_bars_and_no_warnings(monkeypatch, recwarn):
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    with progress("Training", 2) as advance:
+        advance(1)
+    assert not recwarn.list

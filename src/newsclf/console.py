@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from importlib.util import find_spec
 
 
 class _StandardError(logging.Handler):
@@ -37,11 +38,12 @@ def silenced(when: bool = True) -> Iterator[None]:
 
 
 def shows_bars() -> bool:
-    """Bars are for a terminal or a notebook, and only while notes are shown."""
+    """Bars are for a terminal, or a notebook with the widgets that rich draws them in, while notes are shown."""
     from rich.console import Console
 
     console = Console(stderr=True)
-    return logger.isEnabledFor(logging.INFO) and (console.is_terminal or console.is_jupyter)
+    can_draw = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
+    return can_draw and logger.isEnabledFor(logging.INFO)
 
 
 @contextmanager

@@ -16,10 +16,11 @@ from newsclf.errors import NewsclfError
 from newsclf.evaluation.feed import Feed
 from newsclf.inference.classifier import Classifier, load
 from newsclf.inference.tables import predicted_batches
-from newsclf.messages import counted, one_line
+from newsclf.messages import counted, listing, one_line
 from newsclf.outputs.paths import check_file, writing_file
 
 SHOWN_CLASSES = 10
+FEW_VALIDATION_ROWS = 150
 SIGNS = {
     "novelty": "more texts are unlike the training data",
     "classes": "the mix of classes has changed",
@@ -46,8 +47,11 @@ class Drift(Result):
 
     @property
     def verdict(self) -> str:
-        reasons = "; ".join(SIGNS[sign] for sign in self.metrics["signs"])
-        return f"Drifted: {reasons}." if reasons else "No drift: nothing differs by much, and by more than chance."
+        if reasons := "; ".join(SIGNS[sign] for sign in self.metrics["signs"]):
+            return f"Drifted: {reasons}."
+        if groups := [name for name, row in self.metrics.get("by", {}).items() if row["drifted"]]:
+            return f"No drift in the data as a whole, but there is in {listing(groups, 5)}."
+        return "No drift: no difference is both large and beyond chance."
 
     def moved_classes(self, count: int) -> list[str]:
         """Those whose share has changed most."""
@@ -84,6 +88,8 @@ class Drift(Result):
         if self.drifted and metrics["new_words"]:
             yield f"New words: {', '.join(row['word'] for row in metrics['new_words'])}."
         yield self.verdict
+        if not self.drifted and usual["rows"] < FEW_VALIDATION_ROWS:
+            yield f"With {counted(usual['rows'], 'validation text')} to compare with, only a large change would show."
 
 
 def drift(

@@ -40,6 +40,10 @@ class Run(Result):
     def load(self) -> Classifier:
         return load(self.path)
 
+    def __fspath__(self) -> str:
+        """So that a run can be given wherever a model folder is asked for."""
+        return os.fspath(self.path)
+
     def __repr__(self) -> str:
         split = next((split for split in ("test", "validation") if split in self.metrics), None)
         if split is None:
