@@ -21,8 +21,10 @@ import typer
 from serving import serving
 from toy import cli
 
+from newsclf.app.models import sample_model
 from newsclf.cli.main import app
 from newsclf.recipe.loading import load_settings
+from newsclf.training.neural import networks
 
 ROOT = Path(__file__).parents[1]
 DEFAULT_ADDRESSES = {"demo": "http://127.0.0.1:7860", "serve": "http://127.0.0.1:8000"}
@@ -102,7 +104,16 @@ def check_without_running(words):
                 load_settings(given["source"], given["overrides"] or (), given.get("preset"))
 
 
+def train_briefly():
+    """Two epochs, where a few hundred rows would get thirty. The examples need a model, and not a good one."""
+    usual = networks._schedule
+    networks._schedule = lambda *arguments: (2, *usual(*arguments)[1:])
+    for preset in (None, "fast"):  # or the app's servers would train these, at full length
+        sample_model(preset)
+
+
 def run_pages():
+    train_briefly()
     for path in map(Path, sys.argv[1:]):
         with chdir(shutil.copytree(".", f"../{path.stem}")), ExitStack() as servers:
             page = Page(servers)

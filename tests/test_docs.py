@@ -13,7 +13,7 @@ from toy import python, toy_rows, write_csv
 
 from newsclf.recipe import sections
 from newsclf.recipe.kinds import KINDS
-from newsclf.vectors.encoder import ENGLISH, MULTILINGUAL
+from newsclf.vectors.pretrained import REVISIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,7 +42,7 @@ def readers_folder(trained, tmp_path):
 def test_every_example_runs(readers_folder, tiny_encoder, tmp_path):
     with HubStandIn() as hub:
         hub.namespaces.add("my-org")
-        for name in (ENGLISH, MULTILINGUAL):
+        for name in REVISIONS:
             hub.add("model", name, {path.name: path.read_bytes() for path in tiny_encoder.iterdir()})
         hub.add("dataset", "fancyzhx/ag_news", {"data/train-00000-of-00001.parquet": parquet(toy_rows())})
         env = hub.environment(tmp_path / "home") | {
