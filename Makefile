@@ -15,8 +15,10 @@ run: $(APP)  ## train the bundled sample, then classify a few headlines
 		"Ceasefire talks resume after a week of fighting" \
 		"Space telescope finds water on a distant planet"
 
+# Compiling first spares each process that a test starts from doing so, where Python may not write bytecode.
 test: $(DEV)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 lint: $(DEV)
 	$(BIN)/ruff check

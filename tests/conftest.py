@@ -1,4 +1,5 @@
 import functools
+import gc
 
 import pandas as pd
 import pytest
@@ -10,6 +11,13 @@ import newsclf
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as the command does
+SLOWEST = ("test_docs", "test_browser", "test_faults", "test_distributed", "test_ray", "test_remote_code", "test_serve")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that no worker is left running one of them alone at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
 
 
 @pytest.fixture(scope="session")

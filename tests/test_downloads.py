@@ -104,7 +104,7 @@ def test_a_tokenizer_that_exists_only_in_python_is_refused(hub, without_vocabula
 def test_a_sentencepiece_file_names_the_extra_that_reads_it(hub, without_vocabulary, toy_csv, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     hub.add("model", REPO, without_vocabulary | {"spiece.model": b"pieces"})
-    with pytest.raises(NewsclfError, match=r"pip install protobuf 'sentencepiece>=.*'\n.*'\.\[sentencepiece\]'"):
+    with pytest.raises(NewsclfError, match=r"pip install protobuf 'sentencepiece>=.*'\.\[sentencepiece\]'"):
         train(toy_csv, tmp_path / "model")
 
 

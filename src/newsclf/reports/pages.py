@@ -1,5 +1,6 @@
 """Self-contained HTML pages: the styles, the charts and Plotly itself are all inside, and nothing is fetched."""
 
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -15,6 +16,12 @@ def render_page(template: str, **context: Any) -> str:
 
 
 def render_part(template: str, **context: Any) -> Markup:
+    return Markup(_templates().get_template(template).render(**context))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    """One for the process, since it keeps the templates that it has compiled."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("newsclf.reports"),
         autoescape=True,
@@ -23,7 +30,7 @@ def render_part(template: str, **context: Any) -> Markup:
         lstrip_blocks=True,
     )
     pages.filters |= {"chart": _chart, "percent": "{:.1%}".format, "precise": "{:.2%}".format, "count": "{:,}".format}
-    return Markup(pages.get_template(template).render(**context))
+    return pages
 
 
 def _chart(figure: go.Figure) -> Markup:
