@@ -23,7 +23,7 @@ def test_a_command_and_its_function_have_the_same_options(name):
     assert name in dir(newsclf) and inspect.isfunction(function) and function.__doc__
     flags = typer.main.get_command(main.app).commands[name].params
     options = {flag.opts[0].removeprefix("--").replace("-", "_") for flag in flags}
-    assert options - {"json", "quiet", "no_header", "class"} <= set(signature.parameters)
+    assert options - {"json", "quiet", "no_header", "class", "fallback_label"} <= set(signature.parameters)
     for result in get_args(signature.return_annotation) or [signature.return_annotation]:
         assert getattr(newsclf, result.__name__) is result
 
