@@ -7,6 +7,7 @@ import numpy as np
 
 from newsclf.errors import NewsclfError, suggest
 from newsclf.inference.classifier import Classifier
+from newsclf.vectors.directions import unit
 
 DISTANCES = ("cosine", "euclidean")
 TABLES = ("network.embedding.weight", "word_embeddings.weight", "tok_embeddings.weight")  # ours, then encoders'
@@ -70,7 +71,7 @@ class WordVectors:
             raise NewsclfError(f"Asked for {count} nearest words. Ask for 1 or more.")
         vector = self.vector(word)
         if distance.lower() == "cosine":
-            distances = (1 - self.directions @ _unit(vector)).clip(0, 2)
+            distances = (1 - self.directions @ unit(vector)).clip(0, 2)
         else:
             distances = np.linalg.norm(self.vectors - vector, axis=1)
         order = np.argsort(distances, kind="stable")
@@ -80,8 +81,4 @@ class WordVectors:
     @cached_property
     def directions(self) -> np.ndarray:
         """`vectors`, each of length 1."""
-        return _unit(self.vectors)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+        return unit(self.vectors)

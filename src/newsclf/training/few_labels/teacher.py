@@ -10,6 +10,8 @@ Making a teacher takes seconds, and a guess a fraction of one.
 import numpy as np
 from scipy import linalg, sparse, special
 
+from newsclf.vectors.directions import unit
+
 NEIGHBOURS, OWN_SHARE = 10, 0.25
 RIDGE, NAME_HOPS, MOST_HOPS = 0.1, 3, 4
 ROUNDS, TIE = 5, 0.5
@@ -26,9 +28,9 @@ class Teacher:
 
     def __init__(self, pool: np.ndarray, classes: np.ndarray) -> None:
         """`pool` is [text, size] and `classes` is [class, size], both from a `SentenceEncoder`."""
-        self._centre, self._names = pool.mean(0), _unit(classes - classes.mean(0))
+        self._centre, self._names = pool.mean(0), unit(classes - classes.mean(0))
         self._similarity = pool @ self._names.T
-        self._pool = _unit(pool - self._centre)
+        self._pool = unit(pool - self._centre)
         links = self._links(self._pool)
         links = links + links.T
         self._graph = sparse.diags_array(1 / links.sum(1)) @ links
@@ -45,7 +47,7 @@ class Teacher:
             return self._clustered(self._spread(self._similarity, NAME_HOPS) / NAME_TEMPERATURE, self._names, 0)
         classes, rows = len(self._names), embeddings - self._centre
         wanted = (targets if targets.ndim == 2 else targets[:, None] == np.arange(classes)).astype(np.float32)
-        averaged = OWN_SHARE * rows + (1 - OWN_SHARE) * (self._links(_unit(rows)) @ self._averaged_once)
+        averaged = OWN_SHARE * rows + (1 - OWN_SHARE) * (self._links(unit(rows)) @ self._averaged_once)
         if len(stand_ins := self._stand_ins(wanted)):
             rows, averaged = np.r_[rows, self._pool[stand_ins[:, 0]]], np.r_[averaged, self._averaged[stand_ins[:, 0]]]
             wanted = np.r_[wanted, np.eye(classes, dtype=np.float32)[stand_ins[:, 1]]]
@@ -55,12 +57,12 @@ class Teacher:
         if targets.ndim == 2:  # as many labels to a text as the labelled rows have
             return special.expit(logits - np.quantile(logits, 1 - wanted.mean()))
         trust = 0.05 + 0.025 * (len(rows) * classes) ** 0.5  # k-means does little for many rows, or many classes
-        return self._clustered(logits, _unit(self._names + wanted.T @ _unit(rows)), trust)
+        return self._clustered(logits, unit(self._names + wanted.T @ unit(rows)), trust)
 
     def closeness(self, probabilities: np.ndarray) -> np.ndarray:
         """[class]: the cosine of its name and the texts that were guessed to be of it."""
         means = probabilities.T @ self._averaged / (probabilities.sum(0)[:, None] + 1e-9)
-        return (_unit(means - means.mean(0)) * self._names).sum(1)
+        return (unit(means - means.mean(0)) * self._names).sum(1)
 
     def _stand_ins(self, wanted: np.ndarray) -> np.ndarray:
         """(Pool text, class) pairs for each class without rows, whose name alone would lose to the others' rows."""
@@ -95,7 +97,7 @@ class Teacher:
             sizes = probabilities.sum(0)
             means = probabilities.T @ points / (sizes[:, None] + 1e-9)
             origin = means.mean(0)  # in which a small class counts as much as a large one
-            centres = _unit(_unit(means - origin) + TIE * start)
+            centres = unit(unit(means - origin) + TIE * start)
             lengths = np.sqrt((squares - 2 * points @ origin + origin @ origin).clip(min=1e-9))
             cosines = (points @ centres.T - centres @ origin) / lengths[:, None]
             logits = cosines / TEMPERATURE + trust * first_logits + min(trust, 1) * np.log(sizes + 1)
@@ -125,12 +127,8 @@ def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _features(own: np.ndarray, averaged: np.ndarray) -> np.ndarray:
-    return _unit(_unit(own) + _unit(averaged))
+    return unit(unit(own) + unit(averaged))
 
 
 def _blocks(rows: np.ndarray) -> list[np.ndarray]:
     return np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)

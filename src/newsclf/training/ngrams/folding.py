@@ -18,6 +18,7 @@ from newsclf.text.spelling import EDGE, character_ngrams
 from newsclf.text.vocabulary import Vocabulary
 from newsclf.training.ngrams.features import emphasis, feature_matrix, smooth_idf
 from newsclf.training.preprocessing import Examples
+from newsclf.vectors.directions import unit
 from newsclf.vectors.encoder import Encoder
 
 SPELLING_SIZES = 2, 5  # characters
@@ -56,15 +57,11 @@ def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int, la
             words[sum(token * NGRAM_BASE**place for place, token in enumerate(ids[::-1].tolist()))] = word
     names = [label.replace("_", " ").replace("/", " ").lstrip("#") for label in labels]
     vectors, named = np.split(encoder.components([*words.values(), *names]), [len(words)])
-    likeness = np.maximum(_unit(vectors) @ _unit(named).T - LEAST_LIKENESS, 0)
+    likeness = np.maximum(unit(vectors) @ unit(named).T - LEAST_LIKENESS, 0)
     vectors = vectors[:, :DIMENSIONS]
     vectors = vectors * np.linalg.norm(vectors, axis=1, keepdims=True)  # a word far from the average says more
     likeness *= NAME_SIZE * np.linalg.norm(vectors) / max(np.linalg.norm(likeness), 1e-9)
     return WordVectorTable(np.array([*words]), np.hstack([vectors, likeness]))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
 
 
 def fold_features(
