@@ -1,13 +1,14 @@
 """Test accuracy from class names alone, and from eight rows a class, beside the usual alternatives.
 
-The unlabelled text is the train split's. Seconds are CPU time for training, or for bart-large-mnli, for its sample.
+The unlabelled text is the train split's, but for the methods that spoil it or the names: compare those with `balanced`.
+Seconds are CPU time for training, or for bart-large-mnli, for its sample.
 SetFit needs its own package, in an environment whose transformers it supports.
 """
 
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from common import corpus, parser, print_header, print_row
 
 import newsclf
 from newsclf.console import silenced
-from newsclf.training.few_labels.sentences import SentenceEncoder
+from newsclf.training.few_labels.sentences import SentenceEncoder, sample_rows
 
 SETS = ("ag_news", "bbc", "banking77", "clinc150", "20_newsgroups", "languages/russian", "languages/japanese")
 DESCRIPTIONS = {
@@ -52,6 +53,8 @@ class Task:
     unlabelled: list[str]
     classes: dict[str, str]
     out: Path
+    skewed: list[str]  # unlabelled, with one class 20 times as common as each of the others
+    other: list[str]  # from another set
 
 
 def ours(task: Task, preset: str, labelled: bool = True, unlabelled: bool = False) -> Predict:
@@ -60,6 +63,15 @@ def ours(task: Task, preset: str, labelled: bool = True, unlabelled: bool = Fals
     with silenced():
         run = newsclf.train(source, preset=preset, classes=task.classes, unlabelled=more, out=task.out, overwrite=True)
     return run.load().predict
+
+
+def with_pool(task: Task, texts: list[str]) -> Predict:
+    return ours(replace(task, unlabelled=texts), "balanced", unlabelled=True)
+
+
+def numbered(task: Task) -> Predict:
+    numbers = {name: str(number) for number, name in enumerate(task.classes, 1)}
+    return with_pool(replace(task, classes=numbers), task.unlabelled)
 
 
 def frozen_encoder(task: Task) -> Predict:
@@ -91,6 +103,9 @@ def bart(task: Task) -> Predict:
 WITHOUT_ROWS = {"names": partial(ours, preset="balanced", labelled=False), "bart": bart}
 METHODS: dict[str, Callable[[Task], Predict]] = WITHOUT_ROWS | {
     "rows-and-text": partial(ours, preset="balanced", unlabelled=True),
+    "skewed-text": lambda task: with_pool(task, task.skewed),
+    "off-topic-text": lambda task: with_pool(task, task.other),
+    "numbered-names": numbered,
     "balanced": partial(ours, preset="balanced"),
     "accurate": partial(ours, preset="accurate"),
     "frozen": frozen_encoder,
@@ -107,12 +122,17 @@ def read(source: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return train, test.sample(frac=1, random_state=0)
 
 
+def skewed(train: pd.DataFrame) -> list[str]:
+    sample = train.iloc[sample_rows(train.text.tolist())]
+    return sample.text[(sample.label == sample.label.iloc[0]) | (np.arange(len(sample)) % 20 == 0)].tolist()
+
+
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", default=SETS, help="folders of DATA")
     arguments.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments.add_argument("--rows", type=int, default=8, help="labelled rows of each class")
-    arguments.add_argument("--draws", type=int, default=3, help="of those rows")
+    arguments.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2], help="a seed for each draw of those rows")
     arguments.add_argument("--test-rows", type=int, help="score a random sample of the test split")
     arguments.add_argument("--bart-rows", type=int, default=200, help="the same, for bart-large-mnli")
     given = arguments.parse_args()
@@ -120,13 +140,14 @@ if __name__ == "__main__":
     for name in given.sets:
         train, test = read(given.data / name)
         classes = {label: DESCRIPTIONS.get(label, label.replace("_", " ")) for label in sorted(set(train.label))}
+        pools = skewed(train), read(given.data / ("bbc" if name == "clinc150" else "clinc150"))[0].text[:5000].tolist()
         for method in given.methods:
             scored, results = test[: given.bart_rows if method == "bart" else given.test_rows], []
-            for draw in range(1 if method in WITHOUT_ROWS else given.draws):
+            for draw in given.draws[: 1 if method in WITHOUT_ROWS else None]:
                 rows = train.sample(frac=1, random_state=draw).groupby("label").head(given.rows)
                 with tempfile.TemporaryDirectory() as scratch:
                     started = time.process_time()
-                    predict = METHODS[method](Task(rows, train.text.tolist(), classes, Path(scratch, "model")))
+                    predict = METHODS[method](Task(rows, train.text.tolist(), classes, Path(scratch, "model"), *pools))
                     trained = time.process_time()
                     accuracy = 100 * (scored.label == predict(scored.text.tolist())).mean()
                     results.append((accuracy, (time.process_time() if method == "bart" else trained) - started))

@@ -11,6 +11,7 @@ import newsclf
 from newsclf.data.corpus import load_corpus
 from newsclf.errors import NewsclfError
 from newsclf.recipe.sections import DataSpec
+from newsclf.training.few_labels.sentences import SentenceEncoder
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +101,26 @@ def test_blank_labels_are_learnt_from_and_only_labelled_rows_are_counted(train):
     assert sum(run.metrics["rows"].values()) == run.metrics["validation"]["rows"] == 24
     assert run.metrics["teaching"]["unlabelled_rows"] == 276
     assert accuracy(run) > 0.9
+
+
+def test_a_pool_too_large_to_embed_still_teaches_its_other_texts(train, monkeypatch):
+    embedded, embed = set(), SentenceEncoder.embed
+    monkeypatch.setattr(SentenceEncoder, "embed", lambda self, texts: embedded.update(texts) or embed(self, texts))
+    texts = [f"{text} {'x' * 500}" for text, _ in toy_rows(6500)]
+    run = train(pd.DataFrame({"text": texts}), classes=TOPICS)
+    assert len(embedded) < 6000 < run.metrics["teaching"]["unlabelled_rows"]
+    assert accuracy(run) > 0.9
+
+
+def test_balanced_knows_the_encoders_words_from_few_rows_and_saves_no_private_one(encoder, tmp_path):
+    words = {name: topic.split() for name, topic in TOPICS.items()}
+    rows = [(f"{own[at]} {own[at + 1]}", name) for name, own in words.items() for at in range(3)]
+    rows[0] = (f"{rows[0][0]} zbigniewa", rows[0][1])
+    settings = {"embeddings.source": encoder, "embeddings.dim": 8, "training.epochs": 1}
+    run = newsclf.train(pd.DataFrame(rows, columns=["text", "label"]), settings, out=tmp_path / "model")
+    assert run.load().predict([" ".join(own[-2:]) for own in words.values()]) == list(words)
+    assert len(run.metrics["mix"]) == 3
+    assert not any(b"zbig" in path.read_bytes() for path in run.path.iterdir() if path.is_file())
 
 
 def test_several_labels_to_a_text(train):

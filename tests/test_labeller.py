@@ -59,8 +59,8 @@ def test_from_names_to_a_measured_model_and_a_labelled_file(start, tmp_path):
 
 def test_the_questions_are_harder_than_random_rows_but_for_one_in_five(start):
     labeller = start()
-    work(labeller, 30)
-    asked = labeller.next(40)
+    work(labeller, 60)
+    asked = labeller.next(60)
     others = labeller.items(set(range(300)) - {item.row for item in asked} - {each["row"] for each in saved(labeller)})
     right = [sum(item.suggestion == ROWS[item.row][1] for item in items) / len(items) for items in (asked, others)]
     assert right[0] < right[1] - 0.1

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from toy import toy_rows
 
+from newsclf.training.few_labels.discriminant import discriminant
 from newsclf.training.few_labels.sentences import SentenceEncoder, sample_rows
 from newsclf.training.few_labels.teacher import Teacher
 from newsclf.vectors.encoder import Encoder
@@ -52,6 +53,26 @@ def test_labelled_rows_overrule_misleading_names():
     pool, classes, names = clusters([200, 200, 200])
     rows, targets, _ = clusters([6, 6, 6], seed=1)
     assert (Teacher(pool, names[[1, 2, 0]]).guess(rows, targets).argmax(1) == classes).mean() > 0.95
+
+
+def test_names_help_single_rows_unless_they_mean_nothing():
+    def accuracy(names):
+        found = []
+        for seed in range(20):
+            rows, targets, _ = clusters([1] * 4, seed + 1)
+            found.append(((pool - rows.mean(0)) @ discriminant(rows, targets, names).T).argmax(1) == classes)
+        return np.mean(found)
+
+    pool, classes, names = clusters([100] * 4)
+    unnamed = accuracy(np.zeros_like(names))
+    assert accuracy(names) > unnamed + 0.05
+    assert accuracy(np.random.default_rng(0).normal(size=names.shape)) > unnamed - 0.01
+
+
+def test_a_pool_on_other_topics_is_told_from_an_unbalanced_one():
+    rows, _, names = clusters([8, 8, 8, 0, 0, 0], seed=1)
+    assert Teacher(clusters([600, 30, 30, 0, 0, 0])[0], names).covers(rows)
+    assert not Teacher(clusters([0, 0, 0, 200, 200, 200])[0], names).covers(rows)
 
 
 def test_a_text_can_get_several_labels():

@@ -28,6 +28,12 @@ def rarest_labels(split: Split) -> np.ndarray:
     return strata
 
 
+def ranks_in_class(classes: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its class."""
+    order = np.argsort(classes, kind="stable")
+    return np.argsort(order) - np.searchsorted(classes[order], classes)
+
+
 def hold_out(split: Split, share: float, rng: np.random.Generator) -> np.ndarray:
     """A mask of about `share` of the rows that leaves every class a row. It is empty if no row can be spared."""
     number, strata = _number_groups(split, rng)

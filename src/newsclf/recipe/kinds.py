@@ -125,7 +125,7 @@ class NetworkSpec(ModelSpec):
     starts_from = "vectors"
     uses_trainer = True
 
-    def vector_size(self, rows: int) -> int:
+    def vector_size(self, rows: int, has_many_small_classes: bool) -> int:
         """The usual size of random and encoder vectors."""
         return 128
 
@@ -150,8 +150,8 @@ class BlendedCnn(Cnn):
     dropout: Share = 0
     adversarial: Share | Literal["auto"] = "auto"
 
-    def vector_size(self, rows: int) -> int:
-        return 256 if rows >= 5000 else 128  # few rows do better on fewer dimensions
+    def vector_size(self, rows: int, has_many_small_classes: bool) -> int:
+        return 256 if rows >= 5000 or has_many_small_classes else 128  # few rows of a few classes do better on fewer
 
 
 class Blend(BlendedCnn, WeightedSvm):

@@ -28,6 +28,7 @@ from newsclf.training.novelty import Counted, count_tokens, fit_novelty
 from newsclf.training.preprocessing import PreparedCorpus
 
 # Unlabelled text nearly always helps a few rows, which cannot show it, so it is dropped only if it loses more rows.
+# Text on other topics has to win by as many.
 ALLOWED_LOSS = 2
 
 
@@ -73,7 +74,8 @@ def build_model(
             plain = try_out(prepared, checkpoints / "labelled")
         taught_right, plain_right = _rows_right(trial, folder), _rows_right(plain, folder)
         teaching = {"accuracy_with_unlabelled": taught_right.mean(), "accuracy_without_unlabelled": plain_right.mean()}
-        if plain_right.sum() > taught_right.sum() + ALLOWED_LOSS:
+        lead = int(taught_right.sum()) - int(plain_right.sum())
+        if lead < -ALLOWED_LOSS or (lead <= ALLOWED_LOSS and not pool.is_like_labelled()):
             trial = plain
     first, mix, config = trial.first, trial.mix, trial.config
     final, learnt = _refit(recipe, trial.prepared, first, checkpoints)

@@ -21,6 +21,7 @@ TOKENIZER_CONFIG: dict[str, Any] = {
     "split_special_tokens": True,  # so that a typed "[PAD]" is text to every reader
 }
 HALVED = ("embedding.weight", "ngrams.idf")  # the large tables, stored as float16
+LINEAR_OUTPUTS = ["ngrams.embedding.weight", "ngrams.bias"]
 
 
 class FittedModel(Protocol):
@@ -65,7 +66,7 @@ class Fitted:
             last = dense_layer_names("network.head", len(network["hidden"]) + 1)[-1]
             outputs = [f"{last}.weight", f"{last}.bias"]
         else:
-            outputs = ["ngrams.embedding.weight", "ngrams.bias"]
+            outputs = LINEAR_OUTPUTS
         return replace(self, arrays=self.arrays | {name: self.arrays[name] * factor for name in outputs})
 
     def save(self, config: ModelConfig, path: Path, mix: Sequence[float] = (1,)) -> None:

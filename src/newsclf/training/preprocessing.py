@@ -19,12 +19,14 @@ from newsclf.text.features import Featuriser, SparseRows
 from newsclf.text.ragged import Ragged, pack_column
 from newsclf.text.vocabulary import Vocabulary, train_vocabulary
 from newsclf.text.word_counts import WordCounts, count_words
+from newsclf.training.few_labels.sentences import SentenceEncoder
 from newsclf.vectors.encoder import Encoder
 from newsclf.vectors.sources import Vectors, VectorSource, open_vector_source, starting_vectors
 
 Value = TypeVar("Value")
 WEIGHT_POWERS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
 SHORT_TEXT_TOKENS = 100
+FEW_ROWS, FEW_ROWS_A_CLASS, MANY_CLASSES = 1000, 24, 20
 BLOCK_BYTES, BLOCK_TOKENS = 32_000_000, 4_000_000  # worked on at a time
 
 
@@ -87,6 +89,16 @@ class PreparedCorpus:
         """The rows that a fit is calibrated on. A refit has none."""
         return self.corpus.splits.get("validation")
 
+    @property
+    def has_few_rows(self) -> bool:
+        """Whether a discriminant of embeddings is worth fitting. Every fold and the refit agree on it."""
+        schema = self.corpus.schema
+        return not schema.multi_label and self._row_count() < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(schema.labels))
+
+    @property
+    def has_many_small_classes(self) -> bool:
+        return self.has_few_rows and len(self.corpus.schema.labels) >= MANY_CLASSES
+
     def split(self, name: str) -> Split:
         """Without the rows whose only label is one that train lacks."""
         split, extra = self.corpus.splits[name].with_first_labels(len(self.corpus.schema.labels)), self.pseudo_labelled
@@ -106,7 +118,7 @@ class PreparedCorpus:
         return self.once(("vocabulary", repr(spec), rare, encoder and encoder.name), train)
 
     def vectors(self, recipe: Recipe) -> Vectors:
-        usual_dim = cast(NetworkSpec, recipe.model).vector_size(len(self.split("train")))
+        usual_dim = cast(NetworkSpec, recipe.model).vector_size(len(self.split("train")), self.has_many_small_classes)
         spec, vocabulary = recipe.embeddings, self.vocabulary(recipe)
         return self.once(
             ("vectors", id(vocabulary), spec.source, spec.dim, recipe.seed, usual_dim),
@@ -147,10 +159,22 @@ class PreparedCorpus:
         source = self._source(recipe) if recipe.model.starts_from == "vectors" else None
         return source if isinstance(source, Encoder) else None
 
+    def sentence_encoder(self, recipe: Recipe) -> SentenceEncoder | None:
+        """The same encoder, if it can embed whole texts."""
+        encoder = self.encoder(recipe)
+        if encoder is None or not SentenceEncoder.can_use(encoder):
+            return None
+        return self._for_all_folds.setdefault(("sentences", encoder.name), SentenceEncoder(encoder))
+
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
+
+    def _row_count(self) -> int:
+        """Of all that a refit would learn from."""
+        labelled = (split for name, split in self.corpus.splits.items() if name != "test")
+        return sum(map(len, labelled)) + len(self.pseudo_labelled or ())
 
     def _source(self, recipe: Recipe) -> VectorSource:
         spec = recipe.embeddings

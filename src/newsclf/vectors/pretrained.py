@@ -9,11 +9,13 @@ from newsclf.errors import NewsclfError, require
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENGLISH_TO_FINE_TUNE = "intfloat/e5-small-v2"
+ENGLISH_FOR_PHRASES = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The commits that were measured, so that a push to these repos changes nobody's results.
 REVISIONS = {
     ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     ENGLISH_TO_FINE_TUNE: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    ENGLISH_FOR_PHRASES: "a50ef00143b4d5391434df20ae11632588ac25be",
     MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.*", "merges.txt"]

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import special
 
-from newsclf.console import note, progress
+from newsclf.console import note, progress, silenced
 from newsclf.data.classes import class_descriptions
 from newsclf.data.corpus import Corpus
 from newsclf.data.split import Split, join_splits
-from newsclf.data.splitting import rarest_labels
+from newsclf.data.splitting import ranks_in_class, rarest_labels
 from newsclf.downloads import HubUnavailable
 from newsclf.errors import NewsclfError
 from newsclf.messages import counted, listing
@@ -19,7 +20,8 @@ from newsclf.recipe.schema import Recipe
 from newsclf.recipe.sections import DEFAULT_ENCODER
 from newsclf.training.distillation import guessed_split, new_texts
 from newsclf.training.few_labels.sentences import SentenceEncoder, sample_rows
-from newsclf.training.few_labels.teacher import Teacher
+from newsclf.training.few_labels.teacher import COMPARED_ROWS, Teacher
+from newsclf.training.ngrams.cross_validation import out_of_fold_scores, quick_scores
 from newsclf.training.preprocessing import PreparedCorpus
 from newsclf.vectors.encoder import Encoder
 from newsclf.vectors.pretrained import REVISIONS
@@ -27,7 +29,10 @@ from newsclf.vectors.pretrained import REVISIONS
 FEWEST_TEXTS = 20
 FEWEST_TO_MEASURE = 16  # labelled rows, beyond the one that each class must keep
 MOST_LABELLED = 10_000  # that the teacher reads, since its memory grows as their square
-SUREST_SHARE = 0.8
+WIDER_ROWS, WIDER_CHARACTERS = 40_000, 9_000_000  # of the texts that are learnt from, embedded or not
+CLASS_SIZES, SUREST_SHARES = (100, 1000), (1, 0.8)  # a small class needs its doubtful texts too
+FOLDS, POOL_BYTES, WORD_SAYS = 4, (1e5, 3e6), (0.5, 6)  # the more text, the more that words can tell
+FURTHER_SHARE, FURTHER_SHARPNESS = 0.9, 3
 SPARE_SHARE, MOST_SPARE = 0.08, 1000
 TRIAL_ROWS, TRIAL_ROWS_A_CLASS = 2000, 30  # guessed rows, in a fit that is only there to be measured
 OVERLAP, MOST_OVERLAPS = 0.1, 10
@@ -55,9 +60,11 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
         leave_out("to learn from them too, add embeddings.sentences=auto, which downloads an encoder")
         return None
     enough = FEWEST_TEXTS if is_needed else max(FEWEST_TEXTS, len(corpus.splits["train"]) / 2)
-    texts, groups = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled))), np.zeros(0, int)
-    if len(texts) >= enough:
-        texts, groups = new_texts(texts, corpus)
+    wider = corpus.unlabelled.take(sample_rows(_strings(corpus.unlabelled), WIDER_ROWS, WIDER_CHARACTERS))
+    groups = np.zeros(0, int)
+    if len(sample_rows(_strings(wider))) >= enough:
+        wider, groups = new_texts(wider, corpus)
+    texts = wider[: len(sample_rows(_strings(wider)))]  # both samples are in one order
     if len(texts) < enough and is_needed:
         raise NewsclfError(
             f"{f'No row is labelled {listing(named)}' if named else 'Few rows have a label'}, and there are only "
@@ -76,17 +83,25 @@ def open_pool(recipe: Recipe, corpus: Corpus) -> "Pool | None":
             raise
         leave_out("the encoder that reads them cannot be downloaded")
         return None
-    note(f"Guessing labels for {len(texts):,} of {counted(len(corpus.unlabelled), 'unlabelled text')}.")
-    return Pool(recipe, corpus, texts, groups, encoder)
+    if recipe.model.is_stock:  # more guesses would take minutes to learn from
+        wider, groups = texts, groups[: len(texts)]
+    note(f"Guessing labels for {len(wider):,} of {counted(len(corpus.unlabelled), 'unlabelled text')}.")
+    return Pool(recipe, corpus, wider, groups, len(texts), encoder)
 
 
 class Pool:
-    """A sample of the unlabelled texts, with its teacher."""
+    """A sample of the unlabelled texts. The teacher embeds the first `embedded`, and an SVM labels the others."""
 
     def __init__(
-        self, recipe: Recipe, corpus: Corpus, texts: pa.Array, groups: np.ndarray, encoder: SentenceEncoder
+        self,
+        recipe: Recipe,
+        corpus: Corpus,
+        texts: pa.Array,
+        groups: np.ndarray,
+        embedded: int,
+        encoder: SentenceEncoder,
     ) -> None:
-        self.texts, self.groups, self.encoder = texts, groups, encoder
+        self.texts, self.groups, self.embedded, self.encoder, self.seed = texts, groups, embedded, encoder, recipe.seed
         self.labelled = corpus.with_validation_in_train().splits["train"]
         self.named = _classes_without_rows(corpus)
         to_spare = len(self.labelled) - np.count_nonzero(self.labelled.class_counts)
@@ -99,15 +114,45 @@ class Pool:
         self.corpus, self.is_refitted = corpus, self.is_measured and bool(recipe.training.refit)
 
         self.descriptions = class_descriptions(recipe.data, corpus.schema)
-        embeddings = encoder.embed(texts.to_pylist())
+        embeddings = encoder.embed(texts[:embedded].to_pylist())
         with progress("Finding each text's neighbours"):
             self.teacher = Teacher(embeddings, encoder.embed_classes(self.descriptions))
 
     def guessed(self, labelled: Split) -> Split:
-        """Every text of the sample, as the teacher labels it after reading these rows and no others."""
-        rows = labelled.take(np.sort(np.argsort(_ranks(rarest_labels(labelled)), kind="stable")[:MOST_LABELLED]))
+        """Every embedded text, as the teacher labels it after reading these rows and no others."""
+        rows = labelled.take(
+            np.sort(np.argsort(ranks_in_class(rarest_labels(labelled)), kind="stable")[:MOST_LABELLED])
+        )
         known = (self.encoder.embed(rows.texts.to_pylist()), rows.targets) if len(rows) else ()
-        return guessed_split(self.texts, self.groups, self.teacher.guess(*known), self.corpus.schema)
+        return self._with_labels(slice(self.embedded), self.teacher.guess(*known))
+
+    def is_like_labelled(self) -> bool:
+        rows = self.labelled.take(np.arange(min(COMPARED_ROWS, len(self.labelled))))
+        return self.teacher.covers(self.encoder.embed(rows.texts.to_pylist()))
+
+    def revised(self, corpus: Corpus, guessed: Split) -> Split:
+        """Co-training: SVMs learn from the surer guesses, and give a second opinion on the texts that they did not see.
+
+        They go by words, so they err on other texts than the teacher does.
+        """
+        prepared = PreparedCorpus(corpus, replace(guessed, soft=None))
+        usable = np.r_[np.ones(len(corpus.splits["train"]), bool), _are_surest(guessed, SUREST_SHARES[1])]
+        with progress("Checking the guesses against their words"), silenced():
+            scores = out_of_fold_scores(prepared, FOLDS, self.seed, usable)[-len(guessed) :]
+        scores *= np.interp(np.log(guessed.texts.nbytes), np.log(POOL_BYTES), WORD_SAYS)
+        return self._with_labels(slice(self.embedded), self.teacher.revised(np.asarray(guessed.soft), scores))
+
+    def further(self, learnt: PreparedCorpus) -> Split:
+        """The texts that were not embedded, where an SVM that has learnt from the guesses is sure of their labels."""
+        rest, classes = slice(self.embedded, None), len(self.corpus.schema.labels)
+        unknown = self._with_labels(rest, np.eye(1, classes).repeat(len(self.texts) - self.embedded, 0))
+        with progress("Guessing labels for the other texts"), silenced():
+            logits = FURTHER_SHARPNESS * quick_scores(learnt, unknown, self.seed)
+        guessed = self._with_labels(rest, special.expit(logits) if unknown.multi_label else special.softmax(logits, 1))
+        return replace(guessed, soft=None).take(_are_surest(guessed, FURTHER_SHARE))
+
+    def _with_labels(self, rows: slice, probabilities: np.ndarray) -> Split:
+        return guessed_split(self.texts[rows], self.groups[rows], probabilities, self.corpus.schema)
 
     def summary(self, guessed: Split) -> dict[str, Any]:
         """How the model was taught, for metrics.json. It holds no text, and no accuracy."""
@@ -118,7 +163,7 @@ class Pool:
         pairs = sorted(zip(*np.nonzero(shared > OVERLAP), strict=True), key=lambda pair: -shared[pair])
         return {
             "encoder": name if name in REVISIONS else "an encoder of the author's choice",
-            "unlabelled_rows": len(guessed),
+            "unlabelled_rows": len(self.texts),
             "labelled_rows": len(self.labelled),
             "classes_without_rows": self.named,
             "guessed_shares": dict(zip(labels, (guessed.class_counts / len(guessed)).round(4).tolist(), strict=True)),
@@ -132,19 +177,26 @@ class SelfTaught(PreparedCorpus):
 
     def __init__(self, corpus: Corpus, pool: Pool) -> None:
         train, self.pool = corpus.splits["train"], pool
-        self.guessed = guessed = pool.guessed(train)
+        guessed, is_trial = pool.guessed(train), pool.is_refitted and "validation" in corpus.splits
+        self.guessed = guessed = guessed if is_trial or train.multi_label else pool.revised(corpus, guessed)
         rows, self._spare = replace(guessed, soft=None), None
         if not pool.is_measured:  # guesses then stand in for labels, to set the scale of the scores
             is_spare = np.arange(len(rows)) < np.clip(SPARE_SHARE * len(rows), 5, MOST_SPARE)
             self._spare, rows, guessed = rows.take(is_spare), rows.take(~is_spare), guessed.take(~is_spare)
-        rows = rows.take(_are_surest(guessed))
-        if pool.is_refitted and "validation" in corpus.splits:
+        size = np.log(len(guessed) / len(train.labels))
+        rows = rows.take(_are_surest(guessed, float(np.interp(size, np.log(CLASS_SIZES), SUREST_SHARES))))
+        if is_trial:
             most = max(TRIAL_ROWS, TRIAL_ROWS_A_CLASS * len(train.labels), 2 * len(train))
             rows = rows.take(np.arange(min(most, len(rows))))
+        elif len(pool.texts) > pool.embedded:
+            rows = join_splits([rows, pool.further(PreparedCorpus(corpus, rows))])
         super().__init__(corpus, join_splits([rows, self._descriptions(corpus)]))
 
     def held_out(self) -> Split | None:
         return self._spare or super().held_out()
+
+    def _row_count(self) -> int:
+        return len(self.pool.labelled) + len(self.pool.texts)
 
     def _descriptions(self, corpus: Corpus) -> Split:
         """A row for each class that has none, in case no text is guessed to be of it."""
@@ -172,15 +224,9 @@ def _strings(texts: pa.Array) -> Iterator[str]:
         yield from texts[start : start + BLOCK_ROWS].to_pylist()
 
 
-def _are_surest(guessed: Split) -> np.ndarray:
+def _are_surest(guessed: Split, share: float) -> np.ndarray:
     """[row]: whether it is among the surest guesses of its class."""
     soft = np.asarray(guessed.soft)
     order = np.argsort(-np.abs(soft - 0.5).min(1) if guessed.multi_label else -soft.max(1), kind="stable")
     classes = soft.argmax(1)[order]
-    return (_ranks(classes) < SUREST_SHARE * np.bincount(classes)[classes])[order.argsort()]
-
-
-def _ranks(classes: np.ndarray) -> np.ndarray:
-    """For each row, how many earlier rows have its class."""
-    order = np.argsort(classes, kind="stable")
-    return np.argsort(order) - np.searchsorted(classes[order], classes)
+    return (ranks_in_class(classes) < share * np.bincount(classes)[classes])[order.argsort()]

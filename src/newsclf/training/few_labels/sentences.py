@@ -6,6 +6,7 @@ encoder = SentenceEncoder.for_texts(sample)
 embeddings = encoder.embed(sample)           # slow once, then from the cache
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,10 +26,12 @@ SAMPLE_ROWS, SAMPLE_CHARACTERS = 20_000, 3_000_000
 MAX_TOKENS, MAX_CHARACTERS = 128, 2000  # a text's opening tells its topic
 BLOCK_ROWS = 256
 CACHED_ROWS = 150_000
-NAME_TEMPLATES = {"{}": 0.7, "This text is about {}.": 0.3}  # with their weights
+NAME_TEMPLATES = {"{}": 0.5} | dict.fromkeys(  # with their weights
+    ["This text is about {}.", "I have a question about {}", "{} news", "what is my {}?", "Topic: {}"], 0.1
+)
 
 
-def sample_rows(texts: Iterable[str], count: int = SAMPLE_ROWS) -> np.ndarray:
+def sample_rows(texts: Iterable[str], count: int = SAMPLE_ROWS, characters: int = SAMPLE_CHARACTERS) -> np.ndarray:
     """The positions of up to `count` distinct texts, in random order: fewer where long texts would be slow to embed.
 
     They are the texts with the lowest hashes, so a pool that is edited or reordered keeps its sample, and its cache.
@@ -38,7 +41,7 @@ def sample_rows(texts: Iterable[str], count: int = SAMPLE_ROWS) -> np.ndarray:
     )
     rows = np.unique(found["key"], return_index=True)[1]
     rows = rows[found["size"][rows] > 0][:count]
-    return rows[np.cumsum(found["size"][rows].clip(max=4 * MAX_TOKENS)) <= SAMPLE_CHARACTERS]
+    return rows[np.cumsum(found["size"][rows].clip(max=4 * MAX_TOKENS)) <= characters]
 
 
 class SentenceEncoder:
@@ -50,6 +53,10 @@ class SentenceEncoder:
         """The English encoder or the multilingual one, which is downloaded on first use."""
         spread = texts[:: max(1, len(texts) // 1000)]
         return cls(encoder_for(Counter(word for text in spread for word in re.findall(r"\w+", text[:MAX_CHARACTERS]))))
+
+    @staticmethod
+    def can_use(encoder: Encoder) -> bool:
+        return json.loads((encoder.folder / "config.json").read_bytes()).get("model_type") == "bert"
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """[text, size], each of length 1. The cache holds hashes in place of texts, and only its owner can read it."""

@@ -39,12 +39,19 @@ from newsclf.training.neural.trainer import ClassifierTrainer, training_argument
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
 from newsclf.training.preprocessing import Examples, PreparedCorpus
 from newsclf.vectors.encoder import Encoder, encoder_for
-from newsclf.vectors.pretrained import ENGLISH_TO_FINE_TUNE, best_device, load_model, prefers_bfloat16
+from newsclf.vectors.pretrained import (
+    ENGLISH_FOR_PHRASES,
+    ENGLISH_TO_FINE_TUNE,
+    best_device,
+    load_model,
+    prefers_bfloat16,
+)
 
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
 BATCH_TOKENS, FEWEST_STEPS, FEWEST_PASSES = 4096, 100, 1.1
-FEW_ROWS, FEW_ROWS_A_CLASS, HEAD_START_PASSES = 1000, 24, 3
+HEAD_START_PASSES = 3
+PHRASE_BYTES = 120
 FEWEST_ROWS_TO_SKIP, FOLDS = 5000, 4
 HARD_ERROR, LEAST_CHANCE = 0.15, 0.12  # a row whose label gets that much less than certainty is in every epoch
 
@@ -77,7 +84,7 @@ def fine_tune(request: FitRequest) -> FineTuned:
     recipe, prepared, checkpoints = request.recipe, request.prepared, request.checkpoints
     spec, name = cast(Transformer, recipe.model), recipe.embeddings.source
     is_default = name == DEFAULT_ENCODER
-    encoder = encoder_for(prepared.word_counts(recipe).counts, ENGLISH_TO_FINE_TUNE) if is_default else Encoder(name)
+    encoder = encoder_for(prepared.word_counts(recipe).counts, _english(prepared)) if is_default else Encoder(name)
     set_seed(recipe.seed)
     model, tokenizer = _pretrained(encoder, recipe, spec.dropout, len(prepared.corpus.schema.labels))
     words = model.get_input_embeddings()
@@ -94,7 +101,7 @@ def fine_tune(request: FitRequest) -> FineTuned:
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
         rows["train"] = replace(rows["train"], chances=_chances(prepared, len(rows["train"]), recipe.seed))
 
-    has_head_start = _is_bare_bert(model) and _has_few_rows(prepared)
+    has_head_start = _is_bare_bert(model) and prepared.has_few_rows
     if has_head_start:
         names, _ = encode(tokenizer, pack_strings([*class_descriptions(recipe.data, prepared.corpus.schema).values()]))
         give_head_start(model, examples["train"].tokens, examples["train"].split.targets, names)
@@ -131,15 +138,16 @@ def fine_tune(request: FitRequest) -> FineTuned:
     return FineTuned(model, tokenizer, {"history": history, "base_model": None if is_local else encoder.name})
 
 
+def _english(prepared: PreparedCorpus) -> str:
+    """With few rows, an encoder that was trained on paraphrases is better at telling many kinds of short text apart."""
+    splits = [*filter(None, [prepared.split("train"), prepared.held_out()])]
+    are_short = sum(split.texts.nbytes for split in splits) < PHRASE_BYTES * sum(map(len, splits))
+    return ENGLISH_FOR_PHRASES if are_short and prepared.has_many_small_classes else ENGLISH_TO_FINE_TUNE
+
+
 def _is_bare_bert(model: Any) -> bool:
     """Whether it is a BERT whose folder held no classifier."""
     return is_plain_bert(model) and type(model).__name__ not in (model.config.architectures or ())
-
-
-def _has_few_rows(prepared: PreparedCorpus) -> bool:
-    """Validation rows count too, so that every fold and the refit agree. Multi-label data is not given a head start."""
-    schema, rows = prepared.corpus.schema, len(prepared.split("train")) + len(prepared.held_out() or ())
-    return not schema.multi_label and rows < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(schema.labels))
 
 
 def _head(model: Any) -> list[Tensor]:

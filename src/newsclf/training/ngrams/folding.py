@@ -48,13 +48,19 @@ class Folding(NamedTuple):
         return self.spelling @ weights[: self.spelling.shape[1]] + self.vectors @ weights[self.spelling.shape[1] :]
 
 
-def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int, labels: list[str]) -> WordVectorTable:
-    """Each word's vector, followed by how like each label's name it is."""
+def words_by_key(vocabulary: Vocabulary, encoder: Encoder, longest: int) -> dict[int, str]:
+    """The tokens, and the n-grams of up to `longest` tokens that are words of an unspaced script."""
     words = dict(enumerate(vocabulary.tokens[2:], 2))
     unspaced = encoder.unspaced_words(vocabulary.word_counts)
     for word, ids in zip(unspaced, vocabulary.scanner(pack_strings(unspaced)), strict=True):
         if 1 < len(ids) <= min(longest, 3) and ids.min() > UNKNOWN_ID:
             words[sum(token * NGRAM_BASE**place for place, token in enumerate(ids[::-1].tolist()))] = word
+    return words
+
+
+def word_vector_table(vocabulary: Vocabulary, encoder: Encoder, longest: int, labels: list[str]) -> WordVectorTable:
+    """Each word's vector, followed by how like each label's name it is."""
+    words = words_by_key(vocabulary, encoder, longest)
     names = [label.replace("_", " ").replace("/", " ").lstrip("#") for label in labels]
     vectors, named = np.split(encoder.components([*words.values(), *names]), [len(words)])
     likeness = np.maximum(unit(vectors) @ unit(named).T - LEAST_LIKENESS, 0)
