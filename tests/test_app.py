@@ -170,6 +170,17 @@ def test_the_sample_is_trained_once_and_again_when_it_changes(tmp_path, monkeypa
     assert newsclf.load(first).predict(EXAMPLES["Sports"]) == ["Sports"]
 
 
+def test_labelling_starts_without_training_a_network(tmp_path):
+    data = write_csv(tmp_path / "inbox.csv", [row[:1] for row in toy_rows(30)], ["text"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", str(tmp_path / "home"))
+        with serving(tmp_path, "-m", "newsclf", "label", data, "--class", "Sports", "--class", "Science") as server:
+            log = server.log.read_text()
+    assert "Serving the labelling page" in log and "sample" not in log
+    (sample,) = (tmp_path / "home").rglob("sample")
+    assert newsclf.load(sample).kind == "weighted_svm"
+
+
 def test_a_restart_opens_on_the_newest_model_in_runs_unless_one_is_named(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(models, "sample_model", lambda _: trained("cnn"))
