@@ -65,7 +65,8 @@ class Page:
                     self.newsclf(arguments, Path(file).read_bytes())
                 case ["newsclf", "demo" | "serve" as name, *models]:
                     folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
-                    command = "-m", "newsclf", name, *map(os.path.abspath, models), *["--port=0"] * (name == "serve")
+                    words = [os.path.abspath(word) if word.startswith("runs/") else word for word in models]  # noqa: PTH100
+                    command = "-m", "newsclf", name, *words, *["--port=0"] * (name == "serve")
                     self.addresses[name] = self.servers.enter_context(serving(folder, *command, offline=False)).url
                 case ["curl", url, "-d", body] if url.startswith(DEFAULT_ADDRESSES["serve"]):
                     httpx.post(self.readdressed(url), content=body).raise_for_status()

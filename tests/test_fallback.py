@@ -59,7 +59,7 @@ def test_a_file_says_which_rows_were_sent_on(quick, trained, tmp_path):
     table = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert table["predicted_label"].tolist() == [*LABELS, ""]
     assert table["used_fallback"].tolist() == [False] * 3 + [True] * 3 + [False]
-    assert cli("predict", quick, *options).returncode == 0  # the flag is no reason to keep the file
+    assert "7 rows, 4 with no label" in cli("predict", quick, *options).stderr  # the flag is no reason to keep the file
 
 
 def test_a_novel_text_is_turned_away_and_not_sent_on(quick, trained):
@@ -88,7 +88,7 @@ def test_several_labels_a_text(trained):
 
 def test_the_service_asks_it_too(quick, trained, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with newsclf.serve(quick, threshold=0.8, fallback=trained("blend"), port=0) as service:
+    with newsclf.serve(newsclf.load(quick), threshold=0.8, fallback=trained("blend"), port=0) as service:
         found = httpx.post(f"{service.url}/classify", json={"texts": TEXTS}).json()["predictions"]
         assert found == newsclf.predict(quick, TEXTS, threshold=0.8, fallback=trained("blend")).records()
         assert httpx.post(f"{service.url}/predict", json={"inputs": UNSURE[2]}).json()[0]["label"] == "Sports"

@@ -64,4 +64,5 @@ def predict(
     if fallback and source:
         note(f"Asked the fallback about {summary.used_fallback:,} of {counted(summary.rows, 'row')}.")
     if output:
-        note(f"Wrote {output}")
+        unlabelled = summary.blank + summary.counts[None]
+        note(f"Wrote {output}: {counted(summary.rows, 'row')}{f', {unlabelled:,} with no label' * bool(unlabelled)}.")

@@ -23,6 +23,7 @@ from transformers import (
 
 from newsclf.console import note, progress, quiet_libraries
 from newsclf.errors import NewsclfError
+from newsclf.evaluation.metric_module import ClassificationMetrics
 from newsclf.models.modeling import row_losses
 from newsclf.recipe.schema import Recipe
 from newsclf.training import distributed
@@ -123,6 +124,8 @@ class ClassifierTrainer(Trainer):
                 eps=self.args.adam_epsilon,
                 weight_decay=self.args.weight_decay,
             )
+        layout = "multilabel" if multi_label else None
+        self.metric = ClassificationMetrics(layout, keep_in_memory=True, cache_dir=self.args.output_dir)
         self.compute_metrics = self._validation_metrics
         if self.args.load_best_model_at_end and recipe.training.patience:
             self.add_callback(EarlyStoppingCallback(recipe.training.patience))
@@ -190,7 +193,7 @@ class ClassifierTrainer(Trainer):
 
     def _validation_metrics(self, results: Any) -> dict[str, float]:
         logits, labels = torch.from_numpy(results.predictions), torch.from_numpy(results.label_ids)
-        accuracy = _rows_right(logits, labels).double().mean().item()
+        accuracy = self.metric.compute(predictions=_predicted(logits, labels), references=labels)["accuracy"]
         loss = row_losses(logits, labels, self.label_smoothing, self.class_weights.cpu()).mean().item()
         return {"accuracy": accuracy, "score": accuracy - LOSS_WEIGHT * loss}
 
@@ -240,9 +243,12 @@ def _as_it_is(batch: Batch) -> Batch:
     return batch
 
 
+def _predicted(logits: Tensor, labels: Tensor) -> Tensor:
+    return logits.argmax(1) if labels.dim() == 1 else (logits > 0).to(labels.dtype)
+
+
 def _rows_right(logits: Tensor, labels: Tensor) -> Tensor:
-    predicted = logits.argmax(1) if labels.dim() == 1 else (logits > 0).to(labels.dtype)
-    return (predicted == labels).reshape(len(labels), -1).all(1)
+    return (_predicted(logits, labels) == labels).reshape(len(labels), -1).all(1)
 
 
 def _last_state(folder: Path) -> Any:
