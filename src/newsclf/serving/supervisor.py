@@ -148,7 +148,7 @@ def serve(
         raise NewsclfError(
             "Give --threshold and --fallback together. To withhold unsure labels, send a threshold in the request."
         )
-    model, fallback = (getattr(each, "path", each) for each in (model, fallback))  # workers open a Classifier's folder
+    model, fallback = getattr(model, "path", model), getattr(fallback, "path", fallback)  # a Classifier's folder
     folder = open_folder(model)
     needs_torch = folder.config.needs_torch or fallback is not None  # torch shares one batch among the cores itself
     workers = workers or (1 if needs_torch else usable_cores())
