@@ -189,3 +189,13 @@ def test_a_transformer_classifies_from_few_rows_before_any_fine_tuning(encoder, 
     texts = [*EXAMPLES.values(), "cricket goal"]
     stock = pipeline("text-classification", model=str(run.path))(texts, batch_size=4)
     assert [found["score"] for found in stock] == pytest.approx(run.load().predict_proba(texts).max(1), abs=0.02)
+
+
+def test_drift_expects_the_mix_of_the_unlabelled_text_and_not_of_the_rows_picked_for_labelling(train):
+    def mostly_sports(count, seed):
+        return [text for row, (text, label) in enumerate(toy_rows(count, seed)) if label == "Sports" or row % 10 == 0]
+
+    run = train(pd.DataFrame(toy_rows(150), columns=["text", "label"]), unlabelled=mostly_sports(1500, 1))
+    assert "classes" not in newsclf.drift(run.path, {"text": mostly_sports(3000, 2)}).metrics["signs"]
+    others = [text for text, label in toy_rows(1500, 2) if label != "Sports"]
+    assert "classes" in newsclf.drift(run.path, {"text": others}).metrics["signs"]

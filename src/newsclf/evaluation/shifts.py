@@ -51,7 +51,7 @@ def _mix_change(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _least_change(counts: np.ndarray, usual: np.ndarray, sigmas: float) -> float:
     """What counts as large, on top of the change that dealing the same labels out at random gives."""
-    pooled = (counts // (1 + counts.sum() // MOST_SHUFFLED) + usual).astype(np.int64)
+    pooled = np.ceil(counts // (1 + counts.sum() // MOST_SHUFFLED) + usual).astype(np.int64)
     dealt = np.random.default_rng(0).multivariate_hypergeometric(pooled, int(usual.sum()), SHUFFLES)
     changes = _mix_change(dealt, pooled - dealt)
     return changes.mean() + max(LEAST_MIX_CHANGE, 1.25 * sigmas * changes.std())  # their tail is longer than a normal's

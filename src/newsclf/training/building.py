@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -85,6 +86,10 @@ def build_model(
     classifier, seconds = load(folder), time.perf_counter() - started
     held_out = ScoredSplit.of(classifier, trial.validation, trial.probabilities)
     novelty, held_out = fit_novelty(table, trial.held_out, trial.scores, held_out, config, recipe)
+    guessed = learnt.guessed if isinstance(learnt, SelfTaught) else None
+    if guessed:  # rows that were picked to be labelled, such as eight of each class, do not show the usual mix
+        usual_counts = guessed.class_counts / len(guessed) * novelty.confidence[0]
+        novelty = replace(novelty, class_counts=usual_counts.astype(np.float32))
     classifier.folder, classifier.novelty_table = with_novelty(classifier.folder, novelty.arrays()), novelty
     scored = {"validation": held_out} if "validation" in corpus.splits else {}  # agreeing with guesses is no score
     if test and "test" in corpus.splits:
@@ -93,7 +98,6 @@ def build_model(
     metrics = {name: found.metrics(corpus.copied.get(name)) for name, found in scored.items()}
     if len(trial.held_out) > 1:
         metrics["validation"]["folds"] = len(trial.held_out)
-    guessed = learnt.guessed if isinstance(learnt, SelfTaught) else None
     if pool:
         metrics["teaching"] = teaching | (pool.summary(guessed) if guessed else {})
     summary = {
