@@ -108,7 +108,9 @@ def fine_tune(request: FitRequest) -> FineTuned:
 
     device = best_device()
     tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
-    extras = {"bf16": prefers_bfloat16(device), "max_grad_norm": 1.0, "warmup_steps": 0.06}
+    extras: dict[str, Any] = {"bf16": prefers_bfloat16(device), "max_grad_norm": 1.0, "warmup_steps": 0.06}
+    if has_head_start and recipe.training.patience is None:  # a checkpoint takes as long as an epoch of so few rows
+        extras["save_strategy"] = "no"
     schedule = _schedule(recipe, rows["train"], has_head_start)
     args = training_arguments(recipe, checkpoints, *schedule, "validation" in rows, extras)
 
