@@ -38,6 +38,11 @@ def main(data: Path, scratch: Path) -> None:
     for name, arguments, status in (("--help", [], 0), ("train", ["sample", "training.epoch=1"], 2)):
         elapsed, megabytes = command("-m", "newsclf", name, *arguments, status=status)
         print_row(f"`{name}`" + ", with a mistyped key" * bool(status), f"{elapsed:.1f}", f"{megabytes:,.0f}", "", "")
+    for when in ("compiling the kernels", "again"):
+        arguments = ["train", "sample", "--preset", "fast", "--out", scratch / "sample", "--overwrite"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
+        elapsed, megabytes = command("-m", "newsclf", *arguments, environment=environment)
+        print_row(f"`train sample --preset fast`, {when}", f"{elapsed:.1f}", f"{megabytes:,.0f}", "", "")
     for name in columns[0]:
         print_row(f"`{name}`", *(f"{column[name][0]:.1f} | {column[name][1]:,.0f}" for column in columns))
 

@@ -2,7 +2,7 @@
 
 The unlabelled text is the train split's, but for the methods that spoil it or the names: compare those with `balanced`.
 Seconds are CPU time for training, or for bart-large-mnli, for its sample.
-SetFit needs its own package, in an environment whose transformers it supports.
+SetFit needs its own package: pip install setfit==1.2.0
 """
 
 import tempfile
