@@ -9,7 +9,7 @@ embeddings = encoder.embed(sample)           # slow once, then from the cache
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +44,12 @@ def sample_rows(texts: Iterable[str], count: int = SAMPLE_ROWS, characters: int 
     return rows[np.cumsum(found["size"][rows].clip(max=4 * MAX_TOKENS)) <= characters]
 
 
+def embed_in_templates(embed: Callable[[list[str]], np.ndarray], phrases: list[str]) -> np.ndarray:
+    """[phrase, size]. A name lies nearer to its class's texts when it is averaged over some sentences that hold it."""
+    embeddings = embed([template.format(phrase) for phrase in phrases for template in NAME_TEMPLATES])
+    return np.array([*NAME_TEMPLATES.values()], np.float32) @ embeddings.reshape(len(phrases), len(NAME_TEMPLATES), -1)
+
+
 class SentenceEncoder:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
@@ -65,10 +71,7 @@ class SentenceEncoder:
     def embed_classes(self, classes: Mapping[str, str | None]) -> np.ndarray:
         """[class, size], from each class's description, or else from its name."""
         phrases = [description or name.replace("_", " ") for name, description in classes.items()]
-        embeddings = self.embed([template.format(phrase) for phrase in phrases for template in NAME_TEMPLATES])
-        return np.array([*NAME_TEMPLATES.values()], np.float32) @ embeddings.reshape(
-            len(phrases), len(NAME_TEMPLATES), -1
-        )
+        return embed_in_templates(self.embed, phrases)
 
     @cached_property
     def _model(self) -> Any:

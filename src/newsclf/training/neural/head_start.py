@@ -11,16 +11,25 @@ import torch
 from torch import nn
 from transformers.models.bert.modeling_bert import BertLayer
 
+from newsclf.inference.transformer import encode
 from newsclf.packed.bert import embed_tokens
-from newsclf.text.ragged import Ragged
+from newsclf.text.ragged import Ragged, pack_strings
 from newsclf.training.few_labels.discriminant import class_means, discriminant
+from newsclf.training.few_labels.sentences import embed_in_templates
+from newsclf.training.preprocessing import MANY_CLASSES
 
 MEAN_GAIN = 256  # by which the mean outweighs [CLS]'s own state, which the layer adds to it
 
 
-def give_head_start(model: Any, tokens: Ragged, targets: np.ndarray, names: Ragged) -> None:
-    """Change `model` in place. `names` are the tokens of each class's name or description."""
-    rows, named = (_features(model.eval(), each) for each in (tokens, names))
+def give_head_start(model: Any, tokenizer: Any, tokens: Ragged, targets: np.ndarray, names: list[str]) -> None:
+    """Change `model` in place. `names` has each class's name or description."""
+
+    def embed(texts: list[str]) -> np.ndarray:
+        return _features(model, encode(tokenizer, pack_strings(texts))[0])
+
+    rows = _features(model.eval(), tokens)
+    # Among many classes the names have too little say to be worth embedding several times.
+    named = embed_in_templates(embed, names) if len(names) < MANY_CLASSES else embed(names)
     weights = discriminant(rows, targets, named)
     biases = -weights @ class_means(rows, targets, len(named)).mean(0)
     logits = rows @ weights.T + biases

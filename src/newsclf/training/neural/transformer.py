@@ -103,8 +103,8 @@ def fine_tune(request: FitRequest) -> FineTuned:
 
     has_head_start = _is_bare_bert(model) and prepared.has_few_rows
     if has_head_start:
-        names, _ = encode(tokenizer, pack_strings([*class_descriptions(recipe.data, prepared.corpus.schema).values()]))
-        give_head_start(model, examples["train"].tokens, examples["train"].split.targets, names)
+        names = [*class_descriptions(recipe.data, prepared.corpus.schema).values()]
+        give_head_start(model, tokenizer, examples["train"].tokens, examples["train"].split.targets, names)
 
     device = best_device()
     tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
