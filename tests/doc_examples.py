@@ -50,6 +50,7 @@ class Page:
             self.newsclf([command, "my_recipe.yaml"])
 
     def promql(self, query):
+        httpx.post(f"{self.addresses['serve']}/classify", json={"texts": ["A late goal"]})  # starts a label's count
         known = httpx.get(f"{self.addresses['serve']}/metrics").text
         assert all(f"\n{name}" in known for name in re.findall(r"newsclf_\w+", query))
 

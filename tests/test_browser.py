@@ -300,7 +300,7 @@ def test_one_run_goes_at_a_time_and_any_page_can_stop_it(page, browser, server, 
     for each in (page, other):
         upload(each, "Train", toy_csv)
         expect(each.locator("#train-rows")).to_contain_text("First rows")
-    choose(page, "Preset or model kind", "cnn")
+    choose(page, "Preset or model kind", "mlp")
     page.get_by_role("button", name="Start training").dblclick()
     expect(page.locator("#train-status")).to_contain_text("Training runs/toy,")
     other.get_by_role("button", name="Start training").click()
@@ -344,5 +344,7 @@ def test_a_run_and_its_model_outlive_the_page(page, runs, tmp_path):
 
     page.reload()
     expect(page.get_by_role("heading", level=1)).to_have_text("runs/mine")
+    open_tab(page, "Train")
+    expect(page.locator("#train-status")).to_contain_text("Trained runs/mine")
     upload(page, "File", write_csv(tmp_path / "inbox.csv", [[EXAMPLES["Sports"]]], ["text"]))
     expect(page.locator("#file-summary")).to_contain_text("by the model runs/mine")

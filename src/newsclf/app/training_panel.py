@@ -12,6 +12,7 @@ from newsclf.app.training import Training
 from newsclf.app.views import held_out_accuracy, render
 from newsclf.app.wording import for_page
 from newsclf.errors import NewsclfError
+from newsclf.saved.folder import holds_model
 
 BUSY = "One run goes at a time. Wait for this one, or stop it."
 
@@ -37,7 +38,7 @@ class TrainingPanel:
         self.timer = gr.Timer(1, active=False)
         outputs = [self.timer, self.picker.choice, *(part for place in self._places for part in place)]
         event = {"outputs": outputs, **QUIET}
-        page.load(lambda: self._shown() if self._is_running else gr.skip(), **event)
+        page.load(lambda: self._on_load(), **event)
         self.timer.tick(lambda: self._shown(), **event)
         for button, start, inputs in self._starts:
             button.click(lambda *values, start=start: self._start(start, values), inputs, **event)
@@ -48,6 +49,12 @@ class TrainingPanel:
     @property
     def _is_running(self) -> bool:
         return self._run is not None and self._run.state == "running"
+
+    def _on_load(self) -> Any:
+        """Whoever left during a run comes back to its outcome. The picker chooses the page's model by itself."""
+        if self._run is None or (self._run.state == "trained" and not holds_model(self._run.out)):
+            return gr.skip()
+        return {part: value for part, value in self._shown().items() if part is not self.picker.choice}
 
     def _start(self, start: Callable[..., Training], values: tuple[Any, ...]) -> dict[Any, Any]:
         with self._lock:
