@@ -20,7 +20,7 @@ import newsclf
 from newsclf.vectors.encoder import ENGLISH
 
 SLOW_ROUNDS = 3
-THRESHOLDS = (0.8, 0.9, 0.95)
+THRESHOLDS = (0.7, 0.8, 0.9)
 LARGEST_BATCH = 100_000
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SHORT = {"training.epochs": 1, "training.refit": False}  # how well a model is trained does not change its speed
