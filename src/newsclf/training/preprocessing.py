@@ -90,10 +90,16 @@ class PreparedCorpus:
         return self.corpus.splits.get("validation")
 
     @property
+    def row_count(self) -> int:
+        """Of all that a refit would learn from."""
+        labelled = (split for name, split in self.corpus.splits.items() if name != "test")
+        return sum(map(len, labelled)) + len(self.pseudo_labelled or ())
+
+    @property
     def has_few_rows(self) -> bool:
         """Whether a discriminant of embeddings is worth fitting. Every fold and the refit agree on it."""
         schema = self.corpus.schema
-        return not schema.multi_label and self._row_count() < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(schema.labels))
+        return not schema.multi_label and self.row_count < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(schema.labels))
 
     @property
     def has_many_small_classes(self) -> bool:
@@ -170,11 +176,6 @@ class PreparedCorpus:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
-
-    def _row_count(self) -> int:
-        """Of all that a refit would learn from."""
-        labelled = (split for name, split in self.corpus.splits.items() if name != "test")
-        return sum(map(len, labelled)) + len(self.pseudo_labelled or ())
 
     def _source(self, recipe: Recipe) -> VectorSource:
         spec = recipe.embeddings

@@ -37,7 +37,7 @@ from newsclf.training.neural.batches import Batch, RaggedDataset
 from newsclf.training.neural.head_start import give_head_start
 from newsclf.training.neural.trainer import ClassifierTrainer, training_arguments
 from newsclf.training.ngrams.cross_validation import out_of_fold_probabilities
-from newsclf.training.preprocessing import Examples, PreparedCorpus
+from newsclf.training.preprocessing import MANY_CLASSES, Examples, PreparedCorpus
 from newsclf.vectors.encoder import Encoder, encoder_for
 from newsclf.vectors.pretrained import (
     ENGLISH_FOR_PHRASES,
@@ -50,7 +50,8 @@ from newsclf.vectors.pretrained import (
 SILENT_TEXTS = ("", "", "a", "😀", "...", "?", "zxqv", "qqq wkj")
 SILENT_SHARE = 0.005
 BATCH_TOKENS, FEWEST_STEPS, FEWEST_PASSES = 4096, 100, 1.1
-HEAD_START_PASSES = 3
+SMALL_CLASS, LARGE_CLASS = 300, 1000  # rows
+SMALL_CLASS_PASSES = 3
 PHRASE_BYTES = 120
 FEWEST_ROWS_TO_SKIP, FOLDS = 5000, 4
 HARD_ERROR, LEAST_CHANCE = 0.15, 0.12  # a row whose label gets that much less than certainty is in every epoch
@@ -101,17 +102,17 @@ def fine_tune(request: FitRequest) -> FineTuned:
     if spec.skip_easy and len(examples["train"].tokens) >= FEWEST_ROWS_TO_SKIP:
         rows["train"] = replace(rows["train"], chances=_chances(prepared, len(rows["train"]), recipe.seed))
 
-    has_head_start = _is_bare_bert(model) and prepared.has_few_rows
+    has_head_start = _is_bare_bert(model) and _rows_a_class(prepared) < LARGE_CLASS
     if has_head_start:
         names = [*class_descriptions(recipe.data, prepared.corpus.schema).values()]
-        give_head_start(model, tokenizer, examples["train"].tokens, examples["train"].split.targets, names)
+        give_head_start(model, tokenizer, examples["train"], names)
 
     device = best_device()
     tuned = recipe.training.tuned and device.type == "cpu" and is_plain_bert(model)
     extras: dict[str, Any] = {"bf16": prefers_bfloat16(device), "max_grad_norm": 1.0, "warmup_steps": 0.06}
-    if has_head_start and recipe.training.patience is None:  # a checkpoint takes as long as an epoch of so few rows
-        extras["save_strategy"] = "no"
-    schedule = _schedule(recipe, rows["train"], has_head_start)
+    if has_head_start and prepared.has_few_rows and recipe.training.patience is None:
+        extras["save_strategy"] = "no"  # a checkpoint takes as long as an epoch of so few rows
+    schedule = _schedule(recipe, rows["train"], _rows_a_class(prepared) if has_head_start else None)
     args = training_arguments(recipe, checkpoints, *schedule, "validation" in rows, extras)
 
     def logits(model: Any, batch: Batch) -> Tensor:
@@ -141,10 +142,15 @@ def fine_tune(request: FitRequest) -> FineTuned:
 
 
 def _english(prepared: PreparedCorpus) -> str:
-    """With few rows, an encoder that was trained on paraphrases is better at telling many kinds of short text apart."""
+    """An encoder that was trained on paraphrases is better at telling many small classes of short text apart."""
     splits = [*filter(None, [prepared.split("train"), prepared.held_out()])]
     are_short = sum(split.texts.nbytes for split in splits) < PHRASE_BYTES * sum(map(len, splits))
-    return ENGLISH_FOR_PHRASES if are_short and prepared.has_many_small_classes else ENGLISH_TO_FINE_TUNE
+    are_many = len(prepared.corpus.schema.labels) >= MANY_CLASSES and _rows_a_class(prepared) < LARGE_CLASS
+    return ENGLISH_FOR_PHRASES if are_short and are_many else ENGLISH_TO_FINE_TUNE
+
+
+def _rows_a_class(prepared: PreparedCorpus) -> float:
+    return prepared.row_count / len(prepared.corpus.schema.labels)
 
 
 def _is_bare_bert(model: Any) -> bool:
@@ -166,11 +172,16 @@ def _chances(prepared: PreparedCorpus, row_count: int, seed: int) -> np.ndarray:
     return np.pad(chances, (0, row_count - len(chances)), constant_values=LEAST_CHANCE)
 
 
-def _schedule(recipe: Recipe, train: RaggedDataset, has_head_start: bool) -> tuple[int, int]:
-    """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length."""
+def _schedule(recipe: Recipe, train: RaggedDataset, rows_a_class: float | None) -> tuple[int, int]:
+    """Epochs and batch size: the recipe's, or else by the number of rows and, to bound memory, their length.
+
+    `rows_a_class` is given after a head start, which needs no steps for its head.
+    """
     usual = 32 if len(train) > 500 else 16
     batch_size = recipe.training.batch_size or int(np.clip(BATCH_TOKENS // train.ids.lengths.mean(), 8, usual))
-    passes = HEAD_START_PASSES if has_head_start else max(FEWEST_PASSES, FEWEST_STEPS * batch_size / len(train))
+    passes = max(FEWEST_PASSES, FEWEST_STEPS * batch_size / len(train))
+    if rows_a_class:
+        passes = np.interp(rows_a_class, [SMALL_CLASS, LARGE_CLASS], [SMALL_CLASS_PASSES, FEWEST_PASSES])
     return recipe.training.epochs or int(np.clip(round(passes / train.mean_chance), 2, 12)), batch_size
 
 
