@@ -191,6 +191,14 @@ def test_a_transformer_classifies_from_few_rows_before_any_fine_tuning(encoder, 
     assert [found["score"] for found in stock] == pytest.approx(run.load().predict_proba(texts).max(1), abs=0.02)
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_transformer_needs_no_steps_for_its_head_where_classes_have_hundreds_of_rows(multi_label, encoder, tmp_path):
+    settings = {"embeddings.source": encoder, "training.refit": False, "training.max_steps": 1}
+    rows = pd.DataFrame(toy_rows(1500, multi_label=multi_label), columns=["text", "label"])
+    run = newsclf.train(rows, settings, preset="accurate", out=tmp_path / "model")
+    assert run.metrics["validation"]["micro_f1"] > 0.95
+
+
 def test_drift_expects_the_mix_of_the_unlabelled_text_and_not_of_the_rows_picked_for_labelling(train):
     def mostly_sports(count, seed):
         return [text for row, (text, label) in enumerate(toy_rows(count, seed)) if label == "Sports" or row % 10 == 0]
