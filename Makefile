@@ -31,5 +31,5 @@ lint: $(DEV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@
 
-pins:  ## record the installed versions, after an upgrade that passes the tests
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+pins:  ## record the installed versions, after an upgrade that passes the tests; torch pins its own CUDA
+	$(BIN)/python -m pip freeze --exclude-editable | grep -Ev '^(cuda-|nvidia-|triton=)' | sed 's/+.*//' > constraints.txt

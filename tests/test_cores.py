@@ -19,6 +19,6 @@ def test_a_containers_quota_limits_the_cores(files, quota, tmp_path, monkeypatch
         (tmp_path / name).write_text(content)
     monkeypatch.setattr(cores, "CGROUP", tmp_path)
     monkeypatch.setattr(cores, "cpu_quota", cores.cpu_quota.__wrapped__)  # which is read once in a process
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert cores.usable_cores() == (quota or 64)

@@ -71,10 +71,7 @@ def test_a_file_is_replaced_only_on_success_and_a_kill_leaves_nothing(tmp_path):
 
 @pytest.fixture
 def windows_rules(monkeypatch):
-    """As on Windows with Python 3.11: no `is_mount`, and no moving a file that is open or mapped."""
-
-    def is_mount(path):
-        raise NotImplementedError("Path.is_mount() is unsupported on this system")
+    """As on Windows: no moving a file that is open or mapped."""
 
     def refusing(move):
         def checked(source, target):
@@ -86,7 +83,6 @@ def windows_rules(monkeypatch):
 
         return checked
 
-    monkeypatch.setattr(Path, "is_mount", is_mount)
     for name in ("rename", "replace"):
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name)))
 

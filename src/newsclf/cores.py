@@ -7,10 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 CGROUP = Path("/sys/fs/cgroup")
 # In cgroups v2, then v1: microseconds of CPU time a period ("max" or -1 for no limit), and the period.
 QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
@@ -28,13 +25,13 @@ def cpu_quota() -> int | None:
 
 def usable_cores() -> int:
     """The cores that this process may use, or fewer if OMP_NUM_THREADS says so, as Ray and torchrun do."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     cores = min(cores, cpu_quota() or cores)
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, int(limit))) if limit.isdigit() else cores
 
 
-def on_all_cores(function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+def on_all_cores[Job, Result](function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     workers = min(len(jobs), usable_cores()) if len(jobs) > 1 else 1
     if workers == 1:
         return [function(job) for job in jobs]

@@ -55,7 +55,7 @@ def as_text(column: pa.Array) -> pa.Array:
     """Any column as strings without nulls: a missing cell is empty, and a nested one is its JSON."""
     try:
         column = column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return string_array(
             "" if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_pylist()
         )

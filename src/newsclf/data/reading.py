@@ -157,7 +157,7 @@ def _dataset_batches(data: Any) -> Batches:
 def _from_pandas(column: Any) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, UnicodeEncodeError, OverflowError):  # cells of mixed types
+    except pa.ArrowException, UnicodeEncodeError, OverflowError:  # cells of mixed types
         cells = zip(column, column.isna(), strict=True)
         return pa.array(
             [None if missing else str(cell).encode(errors="replace") for cell, missing in cells], pa.string()

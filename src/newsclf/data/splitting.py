@@ -50,7 +50,7 @@ def hold_out(split: Split, share: float, rng: np.random.Generator) -> np.ndarray
     while len(left := left[sizes[left] <= wanted]):  # pass over any group that would overshoot
         count = np.searchsorted(np.cumsum(sizes[left]), wanted, side="right")
         taken[left[:count]] = True
-        wanted -= sizes[left[:count]].sum()
+        wanted -= int(sizes[left[:count]].sum())
         left = left[count:]
     if len(queue) and not taken.any():
         taken[queue[np.argmin(sizes[queue])]] = True

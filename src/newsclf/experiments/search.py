@@ -115,7 +115,7 @@ def tune(
                 found = [_score(tried, part, results.checkpoints, validation_rows) for part in parts]
                 scores, rows = [each[metric] for each in found], sum(each["rows"] for each in found)
                 held = {"rows": rows, "folds": spec.folds} if spec.folds else held_out(found[0])
-            except (HubUnavailable, OSError):
+            except HubUnavailable, OSError:
                 raise  # not the settings' fault
             except Exception as failure:
                 error = describe(failure)

@@ -18,7 +18,7 @@ def export_service(folder: Folder, out: Path, *, overwrite: bool) -> None:
     packages = with_dependencies(needed_packages(template, config), [] if config.needs_torch else ["huggingface-hub"])
     python = f"python:{sys.version_info.major}.{sys.version_info.minor}"  # the one that the pins are known to suit
     files = {
-        "Dockerfile": (template / "Dockerfile").read_bytes().replace(b"python:3.11", python.encode()),
+        "Dockerfile": (template / "Dockerfile").read_bytes().replace(b"python:3.14", python.encode()),
         REQUIREMENTS: (HEADER + pinned(packages)).encode(),
         **{name: (template / name).read_bytes() for name in ("README.md", "serve.py")},
         **{name: path.read_bytes() for name, path in package_source().items()},

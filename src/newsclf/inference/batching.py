@@ -1,20 +1,19 @@
 """Running a function over any collection of texts, in blocks that fit the cache, on all the cores."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from newsclf.cores import on_all_cores
 from newsclf.data.limits import MAX_TEXT_BYTES, MB
 from newsclf.errors import NewsclfError
 from newsclf.text.ragged import Ragged, pack_column, pack_strings
 
-Result = TypeVar("Result")
 Texts = str | Iterable[str]  # also a pandas or Arrow column
 BLOCK_BYTES = 500_000
 BLOCK_SCORES = 1_000_000  # rows times classes
 
 
-def map_blocks(function: Callable[[Ragged], Result], texts: Texts | Ragged, classes: int = 1) -> list[Result]:
+def map_blocks[Result](function: Callable[[Ragged], Result], texts: Texts | Ragged, classes: int = 1) -> list[Result]:
     """The function's results for consecutive blocks of the texts. The more `classes`, the fewer rows in a block."""
     source = texts if isinstance(texts, list | Ragged) else _list_or_packed(texts)
     if not len(source):

@@ -60,7 +60,7 @@ def read_answers(folder: Path) -> list[Answer]:
     for number, line in enumerate(lines, 1):
         try:
             answers += [_parsed(json.loads(line))] if line.strip() else []
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             if line.endswith(b"\n"):
                 raise NewsclfError(
                     f'Line {number:,} of {path} is not like {{"text": "...", "label": "..."}}. Mend it, or remove it.'

@@ -110,5 +110,5 @@ class _Layout:
         queries = _dense(attention.query, values[self.firsts] if firsts_only else values).to(exact) * attention.scaling
         keys, contents = _dense(attention.key, values).to(exact), _dense(attention.value, values)
         groups = by_group(queries, not firsts_only), by_group(keys, True), by_group(contents, True)
-        results = list(map(attended, *groups, self.masks))
+        results = list(map(attended, *groups, self.masks, strict=True))
         return torch.cat(results) if firsts_only else functional.embedding(self.unpadding, torch.cat(results))

@@ -82,7 +82,7 @@ def holds_model(path: Path) -> bool:
     """Whether a folder was saved by newsclf."""
     try:
         return "format" in json.loads((path / CONFIG).read_bytes())["newsclf"]
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False
 
 
@@ -107,7 +107,7 @@ class Folder:
     def read_json(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads(dict(self.files)[name]))
-        except (KeyError, ValueError, TypeError):
+        except KeyError, ValueError, TypeError:
             raise self.damaged(f"{name} is missing or cut short") from None
 
     @contextmanager
@@ -159,7 +159,7 @@ class Folder:
         content = dict(self.files)[WEIGHTS]
         try:
             arrays = safetensors.numpy.load(content)
-        except (safetensors.SafetensorError, TypeError, KeyError):
+        except safetensors.SafetensorError, TypeError, KeyError:
             raise self.damaged(f"{WEIGHTS} is cut short, or not in float32 or float16") from None
         saved = self.weights_checksum
         if saved and saved != _weights_checksum(arrays, self.config.vocabulary_checksum):
@@ -181,7 +181,7 @@ class Folder:
             return None
         try:
             arrays, metadata = safetensors.numpy.load(content), _header(content)["__metadata__"]
-        except (safetensors.SafetensorError, TypeError, KeyError):
+        except safetensors.SafetensorError, TypeError, KeyError:
             raise self.damaged(f"{NOVELTY} is cut short") from None
         if metadata.get("newsclf_checksum") != _weights_checksum(arrays, None):
             raise self.damaged(f"{NOVELTY} has changed")

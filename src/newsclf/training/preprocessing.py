@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from newsclf.training.few_labels.sentences import SentenceEncoder
 from newsclf.vectors.encoder import Encoder
 from newsclf.vectors.sources import Vectors, VectorSource, open_vector_source, starting_vectors
 
-Value = TypeVar("Value")
 WEIGHT_POWERS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
 SHORT_TEXT_TOKENS = 100
 FEW_ROWS, FEW_ROWS_A_CLASS, MANY_CLASSES = 1000, 24, 20
@@ -172,7 +171,7 @@ class PreparedCorpus:
             return None
         return self._for_all_folds.setdefault(("sentences", encoder.name), SentenceEncoder(encoder))
 
-    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def once[Value](self, key: Hashable, make: Callable[[], Value]) -> Value:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]

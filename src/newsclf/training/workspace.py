@@ -88,7 +88,7 @@ class Workspace(Job):
 def claim(out: Path, *, may_replace: bool) -> Iterator[Workspace]:
     """Hold `out` for one run. Checkpoints outlive a failure, for --resume; nothing else does."""
     out = out.expanduser()
-    if Path.cwd().is_relative_to(out.resolve()) or os.path.ismount(out):  # Path.is_mount raises on Windows before 3.12
+    if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise NewsclfError(f"--out cannot be {out}, which is in use and cannot be swapped. Name a folder inside it.")
     space = Workspace(out.resolve() if out.is_symlink() or out.name == ".." else out)
     ours = any((space.folder / name).exists() for name in (LOCK, STATE))

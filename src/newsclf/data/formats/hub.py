@@ -32,7 +32,7 @@ def load_from_hub(repo: str, subset: str | None) -> Any:
     except downloads.HubUnavailable as unavailable:
         try:
             return _load_cached(repo, subset)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise unavailable from None
     try:
         return datasets.load_dataset(repo, subset)

@@ -54,7 +54,7 @@ def split_parts(stream: streams.Stream) -> dict[str, Any]:
             return {}
     try:
         parts = {key: part for key, part in json.loads(content).items() if isinstance(part, list | dict)}
-    except (ValueError, RecursionError, AttributeError):
+    except ValueError, RecursionError, AttributeError:
         return {}
     return parts if "train" in map(split_named, parts) and not count_known(parts, ()) else {}
 
@@ -105,7 +105,7 @@ def _unwrap(path: Path) -> bool:
         return False
     try:
         records = _records(json.loads(path.read_bytes()))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False  # DuckDB says what is wrong, and where
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(record) + "\n" for record in records)

@@ -14,13 +14,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from xml.dom import minidom
 
 from newsclf.errors import NewsclfError
 from newsclf.outputs.paths import OPEN_FILES, scratch_file
 
-T = TypeVar("T")
 MAIN_PARTS = {b"spreadsheetml.sheet.main+xml": ".xlsx", b"sheet.macroEnabled.main+xml": ".xlsm"}
 COLUMN_WIDTH = 18
 NOT_NUMBER_FORMATS = {0, *range(14, 23), 45, 46, 47, 49}  # General, dates, times and text (ECMA-376, part 1, 18.8.30)
@@ -51,12 +50,12 @@ def suffix_of(file: IO[bytes] | Path) -> str | None:
     try:
         with zipfile.ZipFile(file) as archive:
             types = archive.read("[Content_Types].xml")
-    except (zipfile.BadZipFile, KeyError):
+    except zipfile.BadZipFile, KeyError:
         return None
     return next((suffix for kind, suffix in MAIN_PARTS.items() if kind in types), None)
 
 
-def call(function: Callable[..., T], file: IO[bytes], *arguments: Any) -> T:
+def call[T](function: Callable[..., T], file: IO[bytes], *arguments: Any) -> T:
     """Run a function of this module on the workbook in `file`."""
     file.seek(0)
     done = subprocess.run(

@@ -163,7 +163,7 @@ def class_names(schema: pa.Schema, column: str) -> list[str] | None:
         feature = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"][column]
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         return [str(name) for name in feature["names"]]
-    except (KeyError, ValueError, TypeError):
+    except KeyError, ValueError, TypeError:
         return None
 
 

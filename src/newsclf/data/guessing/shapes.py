@@ -164,7 +164,7 @@ def _bracketed(value: str) -> tuple[str, ...] | None:
     if re.fullmatch(rf"(?:\s*(?:{QUOTED})\s*,?)+\s*", value[1:-1]):
         try:
             return _tidy(ast.literal_eval(item) for item in re.findall(QUOTED, value))
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return None
     return _tidy(re.split(r"[,\s]" if re.fullmatch(r"\[[\d.\s]*\]", value) else ",", value[1:-1]))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from newsclf.training.ngrams.folding import fold_features, word_vector_table
 from newsclf.training.ngrams.weights import LinearModel, joined, kept_weights, pruned
 from newsclf.training.preprocessing import Examples
 
-Block = TypeVar("Block")
 MOST_PASSES = 6
 TOLERANCE = 0.1
 FEW_TO_MANY_ROWS, COSTS, WEIGHT_POWERS = (1000, 4000), (0.4, 0.75), (1, 0.5)
@@ -80,7 +79,7 @@ def fit_svm(spec: WeightedSvm, featuriser: Featuriser, train: Examples, class_we
     return joined(_solve(spec, rows, featuriser.width, train, class_weights, seed, keep), labels)
 
 
-def _solve(
+def _solve[Block](
     spec: WeightedSvm,
     rows: SparseRows,
     width: int,
