@@ -5,7 +5,7 @@ import sys
 
 import datasets
 import pytest
-from toy import cli, toy_rows
+from toy import cli, python, quick_overrides, toy_rows
 
 import newsclf
 from newsclf.cli.main import COMMANDS
@@ -52,3 +52,9 @@ def test_a_notebook_without_widgets_gets_no_bars_and_no_warnings(monkeypatch, re
     with progress("Training", 2) as advance:
         advance(1)
     assert not recwarn.list
+
+
+def test_a_quiet_training_command_prints_no_note_to_its_very_exit(toy_csv, tmp_path):
+    settings = [*quick_overrides(), "model.kind=pool", "training.epochs=1"]
+    done = python("-m", "newsclf", "train", toy_csv, *settings, "--out", tmp_path / "model", "--quiet")
+    assert (done.returncode, done.stderr) == (0, "")

@@ -77,10 +77,16 @@ def options(
     """Those that come before any command."""
 
 
+def _skip_last_collection() -> None:
+    """It takes a second once torch is loaded. But triton, in torch's CUDA build, would print what it had leaked."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(errors: TextIO | None = None) -> None:
     """A caller that shows errors itself can have the bare message written to `errors`."""
-    gc.set_threshold(100_000)  # at Python's 700, going through the objects that imports make takes a tenth of a run
-    atexit.register(gc.freeze)  # spares the collection at exit, which takes a second once torch is loaded
+    gc.set_threshold(100_000)  # at Python's default, going through the objects that imports make takes a tenth of a run
+    atexit.register(_skip_last_collection)
     # Idle OpenMP threads spin for milliseconds by default, which makes training ten times slower on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if cpu_quota():  # torch and BLAS would start a thread for each of the host's cores
