@@ -125,7 +125,8 @@ def test_one_text_a_call_gives_what_a_batch_does(opened, kind, texts):
     classifier = opened(kind)
     alone = np.concatenate([classifier.predict_proba([text]) for text in texts])
     assert alone == pytest.approx(classifier.predict_proba(texts), abs=1e-5)
-    assert [classifier.predict([text])[0] for text in texts] == classifier.predict(texts)
+    in_a_batch = classifier.predict(texts * 10)[: len(texts)]
+    assert [classifier.predict([text])[0] for text in texts] == classifier.predict(texts) == in_a_batch
 
 
 def test_threads_that_send_one_text_a_call_keep_apart(classifier):

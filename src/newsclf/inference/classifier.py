@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from newsclf.inference.fallback import Fallback
     from newsclf.inference.other_models import OtherModel
 
+FEW_TEXTS = 4  # are quicker one at a time, since a batch first has to make its arrays
+
 
 def load(model: str | os.PathLike, *, revision: str | None = None) -> "Classifier":
     """Open a model folder or a Hub model id. None of the model's own code is run."""
@@ -128,8 +130,11 @@ class Classifier:
             self.require_novelty(max_novelty)
         if fallback is not None or fallback_labels:
             second, threshold = self.falling_back(fallback, threshold, fallback_labels), None
-        elif threshold is max_novelty is None and not self.schema.multi_label and (one := self._as_one_text(texts)):
-            return [self.schema.labels[one.logits.argmax()]]
+        elif threshold is max_novelty is None and not self.schema.multi_label:
+            if one := self._as_one_text(texts):
+                return [self.schema.labels[one.logits.argmax()]]
+            if type(texts) is list and 1 < len(texts) <= FEW_TEXTS and self._read_one(""):
+                return [self.predict([text])[0] for text in texts]
         predict = partial(self._predict_block, threshold=threshold, max_novelty=max_novelty, fallback=second)
         blocks = map_blocks(predict, texts, len(self.labels))
         return blocks[0] if len(blocks) == 1 else list(chain.from_iterable(blocks))
