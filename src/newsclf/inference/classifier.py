@@ -133,7 +133,7 @@ class Classifier:
         elif threshold is max_novelty is None and not self.schema.multi_label:
             if one := self._as_one_text(texts):
                 return [self.schema.labels[one.logits.argmax()]]
-            if type(texts) is list and 1 < len(texts) <= FEW_TEXTS and self._read_one(""):
+            if type(texts) is list and 1 < len(texts) <= FEW_TEXTS and self._one_text():
                 return [self.predict([text])[0] for text in texts]
         predict = partial(self._predict_block, threshold=threshold, max_novelty=max_novelty, fallback=second)
         blocks = map_blocks(predict, texts, len(self.labels))
@@ -184,11 +184,16 @@ class Classifier:
 
     def _read_one(self, text: str | np.ndarray) -> OneText | None:
         """This thread's arrays, filled, if the model and the text can go that way."""
+        one = self._one_text()
+        return one if one and one.read(text) else None
+
+    def _one_text(self) -> OneText | None:
+        """This thread's arrays, if the model can go that way."""
         try:
-            one = self._per_thread.one_text
+            return self._per_thread.one_text
         except AttributeError:
             one = self._per_thread.one_text = OneText.of(self._scorer, self._calibrator)
-        return one if one and one.read(text) else None
+            return one
 
     def explain(self, text: str, *, label: str | None = None) -> "Explanation":
         """The text's words, each with a signed weight for `label`, by default the likeliest one."""

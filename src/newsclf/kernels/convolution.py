@@ -109,11 +109,9 @@ def add_conv_scores(
                 weights = load(head, np.int64(unit) * columns + column)
                 a += weights * pooled[0, unit]
                 if count > 1:  # with many classes, the spare sums would be most of a single text's time
-                    b, c, d = (
-                        b + weights * pooled[1, unit],
-                        c + weights * pooled[2, unit],
-                        d + weights * pooled[3, unit],
-                    )
+                    b += weights * pooled[1, unit]
+                    c += weights * pooled[2, unit]
+                    d += weights * pooled[3, unit]
             for text, total in enumerate((a, b, c, d)):
                 store(sums, text * columns + column, total)
         for text in range(count):
